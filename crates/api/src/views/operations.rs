@@ -1,0 +1,56 @@
+use firstcome_rules::{ResourceId, Seq, Time};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "Partition")]
+pub struct PartitionView {
+    pub partition: u16,
+    /// The consumer; null if none has reported for 10 s.
+    pub owner: Option<String>,
+    /// Records appended and not yet applied; null if Kafka does not say.
+    pub lag: Option<u64>,
+    /// How long the oldest of them has waited.
+    pub lag_seconds: f64,
+    /// Recent requests a second.
+    pub rate: f64,
+    pub busiest: Vec<BusyResource>,
+    /// Why it waits for an operator, if it does.
+    pub stopped: Option<String>,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct BusyResource {
+    pub resource: ResourceId,
+    /// Recent requests a second.
+    pub rate: f64,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "WebhookStatus")]
+pub struct WebhookView<'a> {
+    /// Its place in the settings' `webhooks`, from 0.
+    pub index: usize,
+    pub url: &'a str,
+    /// All events up to this entry were delivered.
+    pub delivered_seq: Seq,
+    /// Ledger entries after that one.
+    pub behind: u64,
+    /// Failed attempts since the last success.
+    pub failures: u32,
+    pub failed_at: Option<Time>,
+    pub failure: Option<&'a str>,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct Token {
+    pub token: String,
+    pub expires_at: Time,
+}
+
+/// Opens one resource's stream, as `?ticket=`, with the rights of whoever asked for it.
+#[derive(Serialize, JsonSchema)]
+pub struct Ticket {
+    pub ticket: String,
+    pub expires_at: Time,
+}

@@ -1,0 +1,161 @@
+//! SQLite, called directly so that a whole transaction crosses to a blocking thread once.
+
+use std::{path::PathBuf, sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use rusqlite::{
+    OpenFlags, ToSql, TransactionBehavior, params_from_iter,
+    types::{Assign, ValueRef},
+};
+use tokio::sync::Mutex;
+
+use super::{Connection, Database, Dialect, Purpose, Row, Value, Write};
+use crate::{Error, Result};
+
+pub struct Sqlite {
+    path: PathBuf,
+    read_only: bool,
+    /// SQLite's own waiting polls, which would starve a rare writer beside a busy one.
+    write_turn: Arc<Mutex<()>>,
+}
+
+struct SqliteConnection {
+    /// Away while a call runs, and for good if that call was dropped.
+    inner: Option<rusqlite::Connection>,
+    write_turn: Arc<Mutex<()>>,
+}
+
+impl From<rusqlite::Error> for Error {
+    fn from(error: rusqlite::Error) -> Self {
+        match error.sqlite_error_code() {
+            Some(rusqlite::ErrorCode::NotADatabase | rusqlite::ErrorCode::DatabaseCorrupt) => {
+                Self::Damaged(error.to_string())
+            }
+            _ => Self::Unavailable(error.to_string()),
+        }
+    }
+}
+
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+    tokio::task::spawn_blocking(work).await.map_err(|error| Error::Unavailable(error.to_string()))
+}
+
+impl Sqlite {
+    pub fn new(path: PathBuf, read_only: bool) -> Self {
+        Self { path, read_only, write_turn: Arc::default() }
+    }
+}
+
+#[async_trait]
+impl Database for Sqlite {
+    fn dialect(&self) -> Dialect {
+        Dialect::Sqlite
+    }
+
+    async fn connect(&self, _: Purpose) -> Result<Box<dyn Connection>> {
+        let (path, read_only) = (self.path.clone(), self.read_only);
+        let open = move || {
+            let flags = if read_only { OpenFlags::SQLITE_OPEN_READ_ONLY } else { OpenFlags::default() };
+            let connection = rusqlite::Connection::open_with_flags(path, flags)?;
+            connection.busy_timeout(Duration::from_secs(10))?;
+            connection.set_prepared_statement_cache_capacity(64);
+            if !read_only {
+                // `fullfsync` is what makes a sync reach the disk on macOS.
+                connection.execute_batch(
+                    "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
+                     PRAGMA journal_size_limit = 67108864",
+                )?;
+            }
+            Ok::<_, Error>(connection)
+        };
+        Ok(Box::new(SqliteConnection {
+            inner: Some(blocking(open).await??),
+            write_turn: self.write_turn.clone(),
+        }))
+    }
+}
+
+impl SqliteConnection {
+    async fn run<T: Send + 'static>(
+        &mut self,
+        work: impl FnOnce(&mut rusqlite::Connection) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let mut inner =
+            self.inner.take().ok_or_else(|| Error::Unavailable("the connection was abandoned".into()))?;
+        let (result, inner) = blocking(move || (work(&mut inner), inner)).await?;
+        self.inner = Some(inner);
+        result
+    }
+}
+
+#[async_trait]
+impl Connection for SqliteConnection {
+    async fn query(&mut self, sql: String, values: Vec<Value>) -> Result<Vec<Row>> {
+        self.run(move |connection| query_sqlite(connection, &sql, &values)).await
+    }
+
+    async fn transact(&mut self, writes: Vec<Write>) -> Result<()> {
+        let turn = self.write_turn.clone().lock_owned().await;
+        self.run(move |connection| transact_sqlite(connection, &writes).inspect(|()| drop(turn))).await
+    }
+
+    async fn begin_snapshot(&mut self) -> Result<()> {
+        self.run(|connection| Ok(connection.execute_batch("BEGIN")?)).await
+    }
+
+    async fn end_snapshot(&mut self) -> Result<()> {
+        self.run(|connection| Ok(connection.execute_batch("ROLLBACK")?)).await
+    }
+}
+
+impl ToSql for Value {
+    fn to_sql(&self, assign: Assign) -> rusqlite::Result<()> {
+        match self {
+            Self::Null => rusqlite::types::Null.to_sql(assign),
+            Self::Integer(number) => number.to_sql(assign),
+            Self::Text(text) => text.as_str().to_sql(assign),
+            Self::Bytes(bytes) => bytes.to_sql(assign),
+        }
+    }
+}
+
+/// On the calling thread, as a simulator needs it.
+pub fn query_sqlite(connection: &rusqlite::Connection, sql: &str, values: &[Value]) -> Result<Vec<Row>> {
+    let mut statement = connection.prepare_cached(sql)?;
+    let width = statement.column_count();
+    let rows = statement.query_map(params_from_iter(values), |row| {
+        let value = |column| match row.get_ref_unwrap(column) {
+            ValueRef::Null => Value::Null,
+            ValueRef::Integer(number) => Value::Integer(number),
+            ValueRef::Real(number) => number.to_string().into(),
+            ValueRef::Text(text) => Value::Text(String::from_utf8_lossy(text).into()),
+            ValueRef::Blob(bytes) => Value::Bytes(bytes.into()),
+        };
+        Ok((0..width).map(value).collect())
+    })?;
+    Ok(rows.collect::<Result<_, _>>()?)
+}
+
+/// On the calling thread, as a simulator needs it.
+pub fn transact_sqlite(connection: &mut rusqlite::Connection, writes: &[Write]) -> Result<()> {
+    let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    let execute = |sql: &str, values| transaction.prepare_cached(sql)?.execute(params_from_iter(values));
+    for write in writes {
+        match write {
+            Write::Statement(sql, values) => drop(execute(sql, values)?),
+            Write::Purge(sql, values) => drop(execute(sql, values)?),
+            Write::Fence(sql, values) => {
+                if execute(sql, values)? != 1 {
+                    return Err(Error::Fenced);
+                }
+            }
+            Write::Rows { table, replace, values } => {
+                let mut insert = transaction.prepare_cached(&table.insert(*replace, 1))?;
+                for row in values.chunks(table.columns.len()) {
+                    insert.execute(params_from_iter(row))?;
+                }
+            }
+        }
+    }
+    Ok(transaction.commit()?)
+}

@@ -1,0 +1,27 @@
+//! Starts the real binary and real servers, for the tests and the benchmark. What goes wrong here panics.
+
+mod deployment;
+mod infra;
+mod server;
+
+use std::time::{Duration, Instant};
+
+pub use deployment::{ADMIN_KEY, Deployment, JWT_SECRET, SERVICE_KEY};
+pub use infra::{Infra, OwnServers, checkout};
+pub use server::{Server, free_port, signal};
+
+/// Tries until `attempt` gives something, for up to a minute.
+pub async fn eventually<T>(what: &str, mut attempt: impl AsyncFnMut() -> Option<T>) -> T {
+    let deadline = Instant::now() + Duration::from_secs(60);
+    loop {
+        if let Some(value) = attempt().await {
+            return value;
+        }
+        assert!(Instant::now() < deadline, "gave up waiting until {what}");
+        tokio::time::sleep(Duration::from_millis(40)).await;
+    }
+}
+
+pub async fn until(what: &str, mut holds: impl AsyncFnMut() -> bool) {
+    eventually(what, async || holds().await.then_some(())).await;
+}
