@@ -66,10 +66,10 @@ impl Store {
             let create = dialect.translate(
                 "CREATE TABLE meta (name {name} NOT NULL PRIMARY KEY, value {name} NOT NULL) {keyed}",
             );
-            connection.transact(vec![Write::statement(create, [])]).await?;
+            connection.transact(vec![Write::Schema(create)]).await?;
         }
         for (done, statement) in (1..).zip(statements()).skip(version(&mut *connection).await?) {
-            let step = Write::statement(dialect.translate(statement), []);
+            let step = Write::Schema(dialect.translate(statement));
             connection.transact(vec![step, set_meta("schema", &u32::to_string(&done))]).await?;
         }
         Ok(())

@@ -31,7 +31,7 @@ use super::{
 /// Past this many bytes that are not in the log yet, requests are refused.
 const QUEUE_BYTES: usize = 8 * 1024 * 1024;
 /// While the last record is undecided, the next one gathers requests for up to this long.
-const GATHER_AT_MOST: Duration = Duration::from_millis(5);
+const GATHER_AT_MOST: Duration = Duration::from_millis(8);
 
 pub(super) struct Running {
     pub lane: Arc<Lane>,

@@ -1,6 +1,7 @@
 //! The one place that knows which database this is.
 
 mod mysql;
+mod script;
 mod sqlite;
 mod value;
 
@@ -51,10 +52,13 @@ pub struct Table {
 }
 
 impl Table {
-    fn insert(&self, replace: bool, rows: usize) -> String {
-        let row = format!("({})", placeholders(self.columns.len()));
-        let verb = if replace { "REPLACE" } else { "INSERT" };
-        format!("{verb} INTO {} ({}) VALUES {}", self.name, self.columns.join(","), vec![row; rows].join(","))
+    fn insert_into(&self, replace: bool, columns: &[&str]) -> String {
+        format!("{} INTO {} ({}) VALUES ", if replace { "REPLACE" } else { "INSERT" }, self.name, columns.join(","))
+    }
+
+    /// Of one row.
+    fn insert(&self, replace: bool) -> String {
+        format!("{}({})", self.insert_into(replace, self.columns), placeholders(self.columns.len()))
     }
 
     pub(crate) fn select(&self, rest: &str) -> String {
@@ -82,6 +86,8 @@ pub enum Write {
         replace: bool,
         values: Vec<Value>,
     },
+    /// Creates or alters a table or an index.
+    Schema(String),
     /// A `DELETE` of any number of rows.
     Purge(String, Vec<Value>),
 }

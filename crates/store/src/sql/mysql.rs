@@ -6,19 +6,20 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
+use futures_util::TryStreamExt;
 use sqlx::{
     AssertSqlSafe, ConnectOptions, MySqlConnection, Row as _, TypeInfo, ValueRef,
     mysql::{MySqlArguments, MySqlConnectOptions, MySqlDatabaseError, MySqlRow},
     query::Query,
 };
 
-use super::{Connection, Database, Dialect, Purpose, Row, Value, Write};
+use super::{script::Script, Connection, Database, Dialect, Purpose, Row, Value, Write};
 use crate::{Error, Result};
 
 const STATEMENT_TIMEOUT: Duration = Duration::from_secs(15);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
-const ROWS_PER_STATEMENT: usize = 512;
-const BYTES_PER_STATEMENT: usize = 8 * 1024 * 1024;
+/// Such a row is sent as parameters: as a literal it would be twice as long.
+const LARGE_ROW_BYTES: usize = 32 * 1024;
 const ROWS_PER_PURGE: u64 = 5_000;
 /// The largest settings, with room for their statement.
 const PACKET_BYTES: i64 = 40 * 1024 * 1024;
@@ -162,16 +163,25 @@ impl MySqlLink {
         within(STATEMENT_TIMEOUT, sqlx::raw_sql(AssertSqlSafe(sql)).execute(&mut self.0)).await.map(drop)
     }
 
-    /// Returns how many rows matched.
     async fn execute(&mut self, sql: String, values: &[Value]) -> sqlx::Result<u64> {
-        match within(STATEMENT_TIMEOUT, bound(sql, values).execute(&mut self.0)).await {
-            // DDL commits by itself, so a migration that died may have taken this step without noting it.
-            Err(error)
-                if error_number(&error).is_some_and(|number| TABLE_OR_INDEX_EXISTS.contains(&number)) =>
-            {
-                Ok(0)
+        Ok(within(STATEMENT_TIMEOUT, bound(sql, values).execute(&mut self.0)).await?.rows_affected())
+    }
+
+    /// Runs the script's statements in one round trip, and empties it.
+    async fn run(&mut self, script: &mut Script) -> Result<()> {
+        let Script { text, statements, fence } = std::mem::take(script);
+        if statements == 0 {
+            return Ok(());
+        }
+        let mut results = sqlx::raw_sql(AssertSqlSafe(text)).execute_many(&mut self.0);
+        let mut index = 0;
+        loop {
+            match within(STATEMENT_TIMEOUT, results.try_next()).await {
+                Ok(Some(done)) if fence == Some(index) && done.rows_affected() != 1 => return Err(Error::Fenced),
+                Ok(Some(_)) => index += 1,
+                Ok(None) => return Ok(()),
+                Err(error) => return Err(error.into()),
             }
-            result => result.map(|done| done.rows_affected()),
         }
     }
 }
@@ -186,38 +196,46 @@ impl Connection for MySqlLink {
     }
 
     async fn transact(&mut self, writes: Vec<Write>) -> Result<()> {
-        self.script("BEGIN".into()).await?;
+        let mut script = Script::default();
+        script.push("BEGIN", &[]);
         for write in writes {
             match write {
-                Write::Statement(sql, values) => drop(self.execute(sql.into(), &values).await?),
+                Write::Statement(sql, values) => script.push(&sql, &values),
                 Write::Fence(sql, values) => {
-                    if self.execute(sql.into(), &values).await? != 1 {
-                        return Err(Error::Fenced);
-                    }
+                    script.fence = Some(script.statements);
+                    script.push(sql, &values);
                 }
+                Write::Schema(sql) => match self.script(sql).await {
+                    // DDL commits by itself, so a migration that died may have taken this step without noting it.
+                    Err(error) if error_number(&error).is_some_and(|number| TABLE_OR_INDEX_EXISTS.contains(&number)) => {}
+                    done => done?,
+                },
                 Write::Purge(sql, values) => {
-                    while self.execute(format!("{sql} LIMIT {ROWS_PER_PURGE}"), &values).await?
-                        == ROWS_PER_PURGE
-                    {}
+                    self.run(&mut script).await?;
+                    while self.execute(format!("{sql} LIMIT {ROWS_PER_PURGE}"), &values).await? == ROWS_PER_PURGE {}
                 }
                 Write::Rows { table, replace, values } => {
-                    let (width, mut left) = (table.columns.len(), &values[..]);
-                    while !left.is_empty() {
-                        // Powers of two, since each row count is another prepared statement.
-                        let mut rows = 1 << (left.len() / width).min(ROWS_PER_STATEMENT).ilog2();
-                        while rows > 1
-                            && left[..rows * width].iter().map(Value::bytes).sum::<usize>()
-                                > BYTES_PER_STATEMENT
-                        {
-                            rows /= 2;
+                    let is_large = |row: &[Value]| row.iter().map(Value::bytes).sum::<usize>() > LARGE_ROW_BYTES;
+                    let rows: Vec<_> = values.chunks(table.columns.len()).collect();
+                    for rows in rows.chunk_by(|one, next| !is_large(one) && !is_large(next)) {
+                        if is_large(rows[0]) {
+                            self.run(&mut script).await?;
+                            self.execute(table.insert(replace), rows[0]).await?;
+                            continue;
                         }
-                        let (now, later) = left.split_at(rows * width);
-                        self.execute(table.insert(replace, rows), now).await?;
-                        left = later;
+                        let mut left = rows;
+                        while !left.is_empty() {
+                            left = script.push_rows(table, replace, left);
+                            if script.is_full() {
+                                self.run(&mut script).await?;
+                            }
+                        }
                     }
                 }
             }
         }
+        // Apart from the rest, since only here is it known whether the fence matched.
+        self.run(&mut script).await?;
         Ok(self.script("COMMIT".into()).await?)
     }
 

@@ -143,6 +143,7 @@ pub fn transact_sqlite(connection: &mut rusqlite::Connection, writes: &[Write]) 
     for write in writes {
         match write {
             Write::Statement(sql, values) => drop(execute(sql, values)?),
+            Write::Schema(sql) => transaction.execute_batch(sql)?,
             Write::Purge(sql, values) => drop(execute(sql, values)?),
             Write::Fence(sql, values) => {
                 if execute(sql, values)? != 1 {
@@ -150,7 +151,7 @@ pub fn transact_sqlite(connection: &mut rusqlite::Connection, writes: &[Write]) 
                 }
             }
             Write::Rows { table, replace, values } => {
-                let mut insert = transaction.prepare_cached(&table.insert(*replace, 1))?;
+                let mut insert = transaction.prepare_cached(&table.insert(*replace))?;
                 for row in values.chunks(table.columns.len()) {
                     insert.execute(params_from_iter(row))?;
                 }
