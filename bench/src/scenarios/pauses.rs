@@ -105,7 +105,7 @@ async fn first_answer_after_restart(stage: &Stage, mode: Mode, claims: u64) -> R
 
 async fn moving(stage: &Stage) -> Result<f64> {
     let mut deployment = stage.deploy_with(Mode::Cluster, 1, &plenty()).await?;
-    deployment.start(&["consumer"]).await;
+    deployment.start_roles(&["consumer"]).await;
     fill(&deployment, 50_000).await?;
     let tour = async {
         for partition in ["0", "1", "2", "3"] {
@@ -118,7 +118,7 @@ async fn moving(stage: &Stage) -> Result<f64> {
 async fn losing_owner(stage: &Stage, signal_name: &str) -> Result<f64> {
     const RESOURCES: u64 = 32;
     let mut deployment = stage.deploy_with(Mode::Cluster, RESOURCES, &plenty()).await?;
-    deployment.start(&["consumer"]).await;
+    deployment.start_roles(&["consumer"]).await;
     until("each consumer has two partitions", async || {
         let own = format!("/{}", deployment.consumers[0].pid());
         deployment

@@ -9,7 +9,7 @@ use firstcome_log::Env;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::{Infra, Server, free_port, until};
+use crate::{Infra, Server, free_port, until, wrapped};
 
 pub const ADMIN_KEY: &str = "test-admin-key";
 pub const SERVICE_KEY: &str = "test-service-key";
@@ -84,9 +84,8 @@ impl Deployment {
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut words = self.wrapper.iter().map(PathBuf::from).chain([self.binary.clone()]);
-        let mut command = self.prepare(Command::new(words.next().unwrap()));
-        command.args(words).args(arguments);
+        let mut command = self.prepare(wrapped(&self.wrapper, &self.binary));
+        command.args(arguments);
         command
     }
 
@@ -117,7 +116,7 @@ impl Deployment {
     }
 
     /// Starts these roles, and waits until they are ready and have shared out the partitions.
-    pub async fn start(&mut self, roles: &[&str]) {
+    pub async fn start_roles(&mut self, roles: &[&str]) {
         for role in roles {
             self.spawn(role);
         }

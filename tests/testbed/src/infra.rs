@@ -14,7 +14,7 @@ use rdkafka::{
 use sqlx::{AssertSqlSafe, Connection, MySqlConnection};
 use tempfile::TempDir;
 
-use crate::signal;
+use crate::{signal, wrapped};
 
 pub fn checkout() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap()
@@ -82,6 +82,8 @@ impl Infra {
 pub struct OwnServers {
     pub infra: Infra,
     pub folder: TempDir,
+    /// Goes before `scripts/services`, as [`Deployment::wrapper`](crate::Deployment::wrapper) does.
+    pub wrapper: Vec<String>,
     variables: Vec<(String, String)>,
 }
 
@@ -91,8 +93,7 @@ impl OwnServers {
         let variables = variables.iter().map(|&(name, value)| (name.into(), value.into())).collect();
         let mut servers = Self {
             infra: Infra { kafka: String::new(), database: "mysql://unset".parse().unwrap() },
-            folder,
-            variables,
+            folder, wrapper: Vec::new(), variables,
         };
         let exports = servers.run(&["up"]).await.replace('\\', "");
         let value = |name| exports.split_whitespace().find_map(|word| word.strip_prefix(name)).unwrap();
@@ -112,7 +113,7 @@ impl OwnServers {
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(checkout().join("scripts/services"));
+        let mut command = wrapped(&self.wrapper, &checkout().join("scripts/services"));
         command.args(arguments).env_remove("FIRSTCOME_KAFKA").env_remove("FIRSTCOME_DATABASE");
         command.env("SERVICES_DIR", self.folder.path()).envs(self.variables.iter().cloned());
         command

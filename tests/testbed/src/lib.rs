@@ -25,3 +25,10 @@ pub async fn eventually<T>(what: &str, mut attempt: impl AsyncFnMut() -> Option<
 pub async fn until(what: &str, mut holds: impl AsyncFnMut() -> bool) {
     eventually(what, async || holds().await.then_some(())).await;
 }
+
+fn wrapped(wrapper: &[String], program: &std::path::Path) -> std::process::Command {
+    let mut words = wrapper.iter().map(std::path::Path::new).chain([program]);
+    let mut command = std::process::Command::new(words.next().expect("there is the program"));
+    command.args(words);
+    command
+}
