@@ -32,8 +32,16 @@ need() {
   PATH=$PATH:$tools/$1/bin
 }
 
-# need_debian PACKAGE...: for what conda-forge does not have.
+# need_debian PROGRAM:PACKAGE...: for what conda-forge does not have.
 need_debian() {
+  local pair missing=()
+  for pair in "$@"; do
+    command -v "${pair%%:*}" >/dev/null || missing+=("${pair#*:}")
+  done
+  ((${#missing[@]} == 0)) || debian_install "${missing[@]}"
+}
+
+debian_install() {
   if [ "$(id -u)" != 0 ] || ! command -v apt-get >/dev/null; then
     fail "please install $* (on Debian or Ubuntu: sudo apt-get install $*)"
   fi
@@ -45,7 +53,7 @@ need_debian() {
 need_toolchain() {
   command -v cargo >/dev/null || fail "Rust is needed: https://rustup.rs"
   if ! { command -v c++ && command -v make && pkg-config --exists openssl; } >/dev/null 2>&1; then
-    need_debian build-essential pkg-config libssl-dev
+    debian_install build-essential pkg-config libssl-dev zlib1g-dev
   fi
 }
 

@@ -79,6 +79,7 @@ pub fn start_metrics() -> anyhow::Result<PrometheusHandle> {
     for code in ["not_accepted", "outcome_unknown"] {
         counter!("firstcome_problems_total", "code" => code).increment(0);
     }
+    counter!("firstcome_queued_total").increment(0);
     counter!("firstcome_webhook_attempts_total", "result" => "failed").increment(0);
     Ok(handle)
 }

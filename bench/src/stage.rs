@@ -122,7 +122,9 @@ impl Stage {
         let mut deployment =
             Deployment::new(&self.binary, (mode == Mode::Cluster).then(|| self.infra.clone()));
         deployment.set("partitions", "4");
-        deployment.start_roles(if mode == Mode::Cluster { &["producer", "consumer"] } else { &["serve"] }).await;
+        deployment
+            .start_roles(if mode == Mode::Cluster { &["producer", "consumer"] } else { &["serve"] })
+            .await;
         deployment
     }
 

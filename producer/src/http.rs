@@ -50,6 +50,8 @@ pub async fn serve(
         .header_read_timeout(HEADER_TIMEOUT)
         .max_header_size(HEADER_BYTES)
         .max_buf_size(BUFFER_BYTES);
+    // Replies are small, and copying one is cheaper than a vectored write.
+    http.writev(false);
     let places = Arc::new(Semaphore::new(most_connections as usize));
     let accept = async {
         while let Ok(place) = places.clone().acquire_owned().await {

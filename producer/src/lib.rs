@@ -5,13 +5,16 @@
 //! - [`auth`] turns a credential into a role.
 //! - [`mod@line`] appends requests and waits for their answers.
 //! - `mirror` keeps copies of resources for reads, and `streams` sends their events.
+//! - `files` reads and writes organizers' files, and `pages` serves `web/`.
 
 pub mod auth;
 mod call;
+mod files;
 pub mod http;
 pub mod line;
 mod mirror;
 mod openapi;
+mod pages;
 mod partitions;
 mod reply;
 mod routes;
@@ -23,6 +26,7 @@ use axum::{
     Router,
     http::{HeaderName, HeaderValue, Method, header},
 };
+use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tower_http::cors::CorsLayer;
 
@@ -31,6 +35,13 @@ pub use partitions::list_partitions;
 use auth::Credentials;
 use line::Line;
 
+const EXPORTS_AT_ONCE: usize = 8;
+
+/// For work on a large body, which would hold up every request that shares its thread.
+async fn off_the_runtime<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    tokio::task::spawn_blocking(work).await.expect("the work does not panic")
+}
+
 /// What all handlers share.
 pub struct Producer {
     line: Arc<Line>,
@@ -38,6 +49,8 @@ pub struct Producer {
     mirrors: mirror::Mirrors,
     streams: streams::Streams,
     bodies: call::BodyBudget,
+    /// Each export holds a thread for as long as its client reads.
+    exports: Arc<Semaphore>,
     /// Ends streams and long polls, which would hold up a graceful shutdown.
     shutdown: CancellationToken,
 }
@@ -56,6 +69,7 @@ impl Producer {
             mirrors,
             streams: Default::default(),
             bodies: Default::default(),
+            exports: Semaphore::new(EXPORTS_AT_ONCE).into(),
             shutdown,
         })
     }

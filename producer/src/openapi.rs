@@ -120,6 +120,7 @@ fn parameters(route: &Route, generator: &mut SchemaGenerator) -> Vec<Value> {
         let (schema, example) = match name {
             "id" => (generator.subschema_for::<ResourceId>(), json!("gig")),
             "claim" | "solve" | "webhook" => (generator.subschema_for::<u64>(), json!(2)),
+            "what" => (json_schema!({"enum": ["claims", "ledger", "scoreboard"]}), json!("claims")),
             _ => (generator.subschema_for::<Name>(), json!("A-1")),
         };
         parameters.push(

@@ -1,5 +1,6 @@
 //! The command line: one file for each command.
 
+mod files;
 mod healthcheck;
 mod partitions;
 mod rehearse;
@@ -62,6 +63,12 @@ enum Command {
     Partitions(partitions::Args),
     /// Create, list, show, change and delete resources
     Resource(resource::Args),
+    /// Set a resource's seats or challenges from a file, creating it if needed
+    Import(files::ImportArgs),
+    /// Write out claims, the ledger or the scoreboard
+    Export(files::ExportArgs),
+    /// Turn a list of people into CSV with a personal link for each
+    Links(files::LinksArgs),
     /// Make a user token
     Token(token::Args),
     /// Send a crowd at a throwaway resource, then check the ledger against the answers
@@ -86,6 +93,9 @@ impl Cli {
             Command::Verify(args) => verify::run(args).await,
             Command::Partitions(args) => partitions::run(args).await,
             Command::Resource(args) => resource::run(args).await,
+            Command::Import(args) => files::import(args).await,
+            Command::Export(args) => files::export(args).await,
+            Command::Links(args) => files::links(args).await,
             Command::Token(args) => token::run(args).await,
             Command::Rehearse(args) => rehearse::run(args).await,
             Command::Healthcheck(args) => healthcheck::run(args).await,

@@ -20,28 +20,76 @@ async fn a_mistake_gets_a_problem_that_names_it(app: App) {
         ("POST gig/claims", r#"{"user":""}"#.into(), 400, "user: must be 1 to 256 bytes"),
         ("POST gig/claims", format!(r#"{{"user":"{}"}}"#, long(257)), 400, "user: must be 1 to 256 bytes"),
         ("POST gig/claims", r#"{"user":"a","quantity":"2"}"#.into(), 400, "quantity: invalid type"),
-        ("POST gig/claims", r#"{"user":"a","quantity":0}"#.into(), 400, "quantity: must be from 1 to 1000000"),
+        (
+            "POST gig/claims",
+            r#"{"user":"a","quantity":0}"#.into(),
+            400,
+            "quantity: must be from 1 to 1000000",
+        ),
         ("POST gig/claims", r#"{"user":"a","quantity":-1}"#.into(), 400, "quantity"),
-        ("POST gig/claims", r#"{"user":"a","quantity":1000001}"#.into(), 400, "quantity: must be from 1 to 1000000"),
+        (
+            "POST gig/claims",
+            r#"{"user":"a","quantity":1000001}"#.into(),
+            400,
+            "quantity: must be from 1 to 1000000",
+        ),
         ("POST gig/claims", r#"{"user":"a","quantity":1e30}"#.into(), 400, "quantity"),
-        ("POST gig/claims", r#"{"user":"a","seats":["x"]}"#.into(), 400, "seats: a resource of kind `stock` has none"),
+        (
+            "POST gig/claims",
+            r#"{"user":"a","seats":["x"]}"#.into(),
+            400,
+            "seats: a resource of kind `stock` has none",
+        ),
         ("POST gig/claims", format!(r#"{{"user":"a","seats":{}}}"#, many("1", 1001)), 400, "limit of 1000"),
         ("POST gig/claims", r#"{"user":"a","metadata":7}"#.into(), 400, "metadata: must be a JSON object"),
         ("POST gig/claims", r#"{"user":"a","metadata":{"a":"\ud800"}}"#.into(), 400, "metadata"),
-        ("POST gig/claims", format!(r#"{{"user":"a","metadata":{{"a":"{}"}}}}"#, long(1024)), 400, "limit of 1024"),
+        (
+            "POST gig/claims",
+            format!(r#"{{"user":"a","metadata":{{"a":"{}"}}}}"#, long(1024)),
+            400,
+            "limit of 1024",
+        ),
         ("POST gig/claims", format!(r#"{{"user":"a","metadata":{}}}"#, nested(40)), 400, "nested at most"),
         ("POST gig/claims", format!(r#"{{"user":"a","metadata":{}}}"#, nested(10_000)), 400, "limit of 1024"),
         ("POST gig/claims", long(64 * 1024 + 1), 413, "64 KiB"),
         ("POST gig/claims/99/cancel", "".into(), 404, "no such claim"),
         ("POST gig/claims/x/cancel", "".into(), 404, "no such claim"),
         ("POST gig/additions", r#"{"user":"a"}"#.into(), 400, "kind `stock` takes no addition"),
-        ("POST gig/flags", format!(r#"{{"user":"a","challenge":"c","flag":"{}"}}"#, long(1025)), 400, "flag: is 1025 bytes"),
-        ("POST gig/batch", format!(r#"{{"requests":{}}}"#, many(r#"{"claim":{"user":1}}"#, 10_001)), 400, "limit of 10000"),
+        (
+            "POST gig/flags",
+            format!(r#"{{"user":"a","challenge":"c","flag":"{}"}}"#, long(1025)),
+            400,
+            "flag: is 1025 bytes",
+        ),
+        (
+            "POST gig/batch",
+            format!(r#"{{"requests":{}}}"#, many(r#"{"claim":{"user":1}}"#, 10_001)),
+            400,
+            "limit of 10000",
+        ),
         ("POST gig/batch", r#"{"requests":[{}]}"#.into(), 400, "requests[0]: needs exactly one"),
         ("PUT new", r#"{"capacity":1}"#.into(), 400, "kind: is needed"),
-        ("PUT new", format!(r#"{{"kind":"seats","seats":{}}}"#, many(r#"{"id":1}"#, 200_001)), 400, "limit of 200000"),
-        ("PUT new", format!(r#"{{"kind":"contest","challenges":{}}}"#, many(r#"{"id":1,"flags":[],"points":1}"#, 2001)), 400, "limit of 2000"),
-        ("PUT new", format!(r#"{{"kind":"stock","capacity":1,"title":{}}}"#, "[".repeat(1_000_000)), 400, "malformed JSON"),
+        (
+            "PUT new",
+            format!(r#"{{"kind":"seats","seats":{}}}"#, many(r#"{"id":1}"#, 200_001)),
+            400,
+            "limit of 200000",
+        ),
+        (
+            "PUT new",
+            format!(
+                r#"{{"kind":"contest","challenges":{}}}"#,
+                many(r#"{"id":1,"flags":[],"points":1}"#, 2001)
+            ),
+            400,
+            "limit of 2000",
+        ),
+        (
+            "PUT new",
+            format!(r#"{{"kind":"stock","capacity":1,"title":{}}}"#, "[".repeat(1_000_000)),
+            400,
+            "malformed JSON",
+        ),
         ("PATCH gig", format!(r#"{{"waitlist":{}}}"#, nested(5_000)), 400, "recursion limit"),
         ("PATCH gig", "[]".into(), 400, "object"),
         ("PUT a%20b", "{}".into(), 400, "id: must be 1 to 128 characters"),
@@ -57,7 +105,12 @@ async fn a_mistake_gets_a_problem_that_names_it(app: App) {
     for (call, body, status, cause) in cases {
         let (method, path) = call.split_once(' ').unwrap();
         let reply = app.admin().send(method.parse().unwrap(), path, body).await;
-        assert_eq!((reply.status, reply.header("content-type")), (status, "application/problem+json"), "{call}: {}", reply.body);
+        assert_eq!(
+            (reply.status, reply.header("content-type")),
+            (status, "application/problem+json"),
+            "{call}: {}",
+            reply.body
+        );
         assert_contains(reply["detail"].as_str().unwrap(), cause);
         assert!(reply["title"].is_string() && reply["code"].is_string() && reply.get("status").is_none());
     }
@@ -65,7 +118,15 @@ async fn a_mistake_gets_a_problem_that_names_it(app: App) {
     app.admin().header("Idempotency-Key", &long(257)).claim("gig", "a").await.is("invalid_request");
 
     let at_the_limits = json!({"user": long(256), "metadata": {"a": long(1016)}});
-    assert_eq!(app.admin().header("Idempotency-Key", &long(256)).post("gig/claims", at_the_limits).await.is("accepted").seq(), 2);
+    assert_eq!(
+        app.admin()
+            .header("Idempotency-Key", &long(256))
+            .post("gig/claims", at_the_limits)
+            .await
+            .is("accepted")
+            .seq(),
+        2
+    );
     app.create(&long(128), json!({"capacity": 1})).await;
     assert_eq!(app.sql_number("SELECT COUNT(*) FROM resources").await, 2);
 }
@@ -73,9 +134,15 @@ async fn a_mistake_gets_a_problem_that_names_it(app: App) {
 #[tokio::test]
 async fn foreign_bytes_are_set_aside_and_java_clients_hash_as_we_do() {
     let app = App::start(Mode::Cluster, &[("partitions", "7")]).await;
-    let ids: Vec<_> = (0..24).map(|number| format!("{}{number}", &"event.2027-spring_gig:ab"[..number])).collect();
+    let ids: Vec<_> =
+        (0..24).map(|number| format!("{}{number}", &"event.2027-spring_gig:ab"[..number])).collect();
     let lines: String = ids.iter().map(|id| format!("{id} {id}\n")).collect();
-    app.kafka_tool("org.apache.kafka.tools.ConsoleProducer", &["--topic", &app.name, "--property", "parse.key=true", "--property", "key.separator= "], &lines).await;
+    app.kafka_tool(
+        "org.apache.kafka.tools.ConsoleProducer",
+        &["--topic", &app.name, "--property", "parse.key=true", "--property", "key.separator= "],
+        &lines,
+    )
+    .await;
     app.append(0, b"").await;
     app.append(0, b"fcom and then nonsense").await;
 

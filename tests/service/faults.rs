@@ -115,7 +115,8 @@ async fn mysql_is_killed_frozen_and_restored_from_before_a_move() {
         servers.signal("mysql", "CONT");
         crowd.until_more_are_decided().await;
 
-        let dump = servers.run(&["mysql", "mysqldump", "--single-transaction", "--hex-blob", &app.name]).await;
+        let dump =
+            servers.run(&["mysql", "mysqldump", "--single-transaction", "--hex-blob", &app.name]).await;
         app.run(&["partitions", "move", "gig", &(1 - app.partition_of("gig").await).to_string()]).await;
         crowd.until_more_are_decided().await;
         for consumer in &mut app.consumers {
@@ -134,7 +135,11 @@ async fn kafka_is_killed_frozen_and_cut_off() {
     std::fs::write(folder.path().join("kafka1.port"), port.to_string()).unwrap();
     let (proxy, database) = (Proxy::to(port).await, Infra::shared().database);
     let via = format!("127.0.0.1:{}", proxy.port);
-    let servers = OwnServers::start_in(folder, &[("FIRSTCOME_DATABASE", database.as_str()), ("SERVICES_KAFKA_VIA", &via)]).await;
+    let servers = OwnServers::start_in(
+        folder,
+        &[("FIRSTCOME_DATABASE", database.as_str()), ("SERVICES_KAFKA_VIA", &via)],
+    )
+    .await;
     let (app, crowd) = busy_cluster(Infra { kafka: via, database }).await;
     app.create("probe", json!({"capacity": 1})).await;
     for _ in rounds() {
@@ -180,7 +185,10 @@ async fn kafka_loses_its_tail_under_a_running_consumer() {
 
     // It takes the offset of the record that was lost.
     let hasty = app.service().header("Prefer", "respond-async").header("Idempotency-Key", "k");
-    let bob = eventually("Kafka is back", async || Some(hasty.claim("gig", "bob").await).filter(|reply| reply.status == 202)).await;
+    let bob = eventually("Kafka is back", async || {
+        Some(hasty.claim("gig", "bob").await).filter(|reply| reply.status == 202)
+    })
+    .await;
     until("the partition stops", async || app.partitions().await[0]["stopped"].is_string()).await;
     app.run(&["partitions", "resume", "0", "--accept-loss"]).await;
     assert_eq!(app.service().follow(&bob).await.is("accepted").seq(), 3);
@@ -193,14 +201,20 @@ async fn the_leader_of_three_brokers_is_killed() {
     let servers = own_kafka(("SERVICES_BROKERS", "3")).await;
     let observer: BaseConsumer = servers.infra.kafka_client().create().unwrap();
     let metadata = |topic| observer.fetch_metadata(topic, std::time::Duration::from_secs(5)).ok();
-    until("all brokers have joined", async || metadata(None).is_some_and(|cluster| cluster.brokers().len() == 3)).await;
+    until("all brokers have joined", async || {
+        metadata(None).is_some_and(|cluster| cluster.brokers().len() == 3)
+    })
+    .await;
     let (app, crowd) = busy_cluster(servers.infra.clone()).await;
     let partition = usize::from(app.partition_of("gig").await);
     for _ in rounds() {
         let in_sync = async || {
             let metadata = metadata(Some(&app.name))?;
             let partitions = metadata.topics()[0].partitions();
-            partitions.iter().all(|partition| partition.isr().len() == 3).then(|| partitions[partition].leader())
+            partitions
+                .iter()
+                .all(|partition| partition.isr().len() == 3)
+                .then(|| partitions[partition].leader())
         };
         let leader = format!("kafka{}", eventually("three copies are in sync", in_sync).await);
         servers.kill(&leader);
@@ -220,18 +234,28 @@ struct SmallDisk {
 impl SmallDisk {
     async fn over(folder: &std::path::Path, size: &str) -> Self {
         let script = format!("mount -t tmpfs -o size={size} tmpfs \"$0\" && touch \"$0/filler\" && exec cat");
-        let holder = Command::new("unshare").args(["-rm", "sh", "-c", &script]).arg(folder).stdin(Stdio::piped()).spawn().unwrap();
-        let filler = std::path::PathBuf::from(format!("/proc/{}/root{}/filler", holder.id(), folder.display()));
+        let holder = Command::new("unshare")
+            .args(["-rm", "sh", "-c", &script])
+            .arg(folder)
+            .stdin(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let filler =
+            std::path::PathBuf::from(format!("/proc/{}/root{}/filler", holder.id(), folder.display()));
         until("the disk is mounted", async || filler.exists()).await;
         Self { holder, filler }
     }
 
     fn enter(&self) -> Vec<String> {
-        format!("nsenter -t {} -U -m --preserve-credentials --wd=.", self.holder.id()).split(' ').map(Into::into).collect()
+        format!("nsenter -t {} -U -m --preserve-credentials --wd=.", self.holder.id())
+            .split(' ')
+            .map(Into::into)
+            .collect()
     }
 
     fn fill(&self) {
-        let error = std::io::copy(&mut std::io::repeat(0), &mut std::fs::File::create(&self.filler).unwrap()).unwrap_err();
+        let error = std::io::copy(&mut std::io::repeat(0), &mut std::fs::File::create(&self.filler).unwrap())
+            .unwrap_err();
         assert_eq!(error.kind(), std::io::ErrorKind::StorageFull);
     }
 
@@ -259,7 +283,10 @@ async fn embedded_modes_disk_fills_up() {
     let crowd = Crowd::start(&app).await;
     for _ in rounds() {
         disk.fill();
-        until("it says so", async || app.producers[0].text("/readyz").await.is_some_and(|(_, why)| why.contains("disk is full"))).await;
+        until("it says so", async || {
+            app.producers[0].text("/readyz").await.is_some_and(|(_, why)| why.contains("disk is full"))
+        })
+        .await;
         pause(1_000).await;
         disk.make_room();
         crowd.until_more_are_decided().await;
@@ -280,7 +307,15 @@ async fn the_servers_disks_fill_up() {
         std::fs::rename(&data, &saved).unwrap();
         std::fs::create_dir(&data).unwrap();
         let disk = SmallDisk::over(&data, size).await;
-        assert!(Command::new("cp").arg("-aT").arg(&saved).arg(disk.filler.parent().unwrap()).status().unwrap().success());
+        assert!(
+            Command::new("cp")
+                .arg("-aT")
+                .arg(&saved)
+                .arg(disk.filler.parent().unwrap())
+                .status()
+                .unwrap()
+                .success()
+        );
         std::fs::remove_dir_all(saved).unwrap();
         servers.wrapper = disk.enter();
         servers.restart(name).await;

@@ -2,7 +2,12 @@
 
 use crate::support::*;
 
-in_both_modes!(a_late_payment_finds_its_unit_gone, an_offer_passes_on, a_hold_lapses_on_a_resource_that_nobody_has_loaded, many_holds_lapse_across_a_restart);
+in_both_modes!(
+    a_late_payment_finds_its_unit_gone,
+    an_offer_passes_on,
+    a_hold_lapses_on_a_resource_that_nobody_has_loaded,
+    many_holds_lapse_across_a_restart
+);
 
 async fn until_state(app: &App, answer: &Reply, state: &str) {
     until(state, async || app.service().get(&answer.claim_path()).await["state"] == state).await;
@@ -46,7 +51,10 @@ async fn a_hold_lapses_on_a_resource_that_nobody_has_loaded(mut app: App) {
     let ann = app.service().claim("gig", "ann").await;
     app.decider().stop().await;
     app.decider().restart().await;
-    until("the row says so", async || app.sql_number("SELECT COUNT(*) FROM claims WHERE state = 'expired'").await == 1).await;
+    until("the row says so", async || {
+        app.sql_number("SELECT COUNT(*) FROM claims WHERE state = 'expired'").await == 1
+    })
+    .await;
     let expiry = app.admin().list("gig/ledger").await.pop().unwrap();
     assert_eq!((&expiry["request"]["type"], &expiry["at"]), (&json!("expire"), &ann["claim"]["expires_at"]));
 }
@@ -55,14 +63,18 @@ async fn a_hold_lapses_on_a_resource_that_nobody_has_loaded(mut app: App) {
 async fn many_holds_lapse_across_a_restart(mut app: App) {
     app.create("gig", json!({"capacity": 0, "waitlist": {"offer_seconds": 2}})).await;
     for call in 0..2 {
-        let requests: Vec<_> = (0..10_000).map(|user| json!({"claim": {"user": call * 10_000 + user}})).collect();
+        let requests: Vec<_> =
+            (0..10_000).map(|user| json!({"claim": {"user": call * 10_000 + user}})).collect();
         app.service().post("gig/batch", json!({"requests": requests})).await;
     }
     app.change("gig", json!({"capacity": 20_000})).await;
     app.decider().kill();
     app.verify().await;
     app.decider().restart().await;
-    until("all rows say so", async || app.sql_number("SELECT COUNT(*) FROM claims WHERE state = 'expired'").await == 20_000).await;
+    until("all rows say so", async || {
+        app.sql_number("SELECT COUNT(*) FROM claims WHERE state = 'expired'").await == 20_000
+    })
+    .await;
     assert_eq!(app.counts("gig").await, [20_000, 0, 0, 0]);
     app.verify().await;
 }
@@ -93,11 +105,16 @@ async fn a_late_consumer_judges_by_when_requests_reached_the_log() {
     assert_eq!(service.follow(&in_time).await["claim"]["state"], "confirmed");
     service.follow(&too_late).await.is("hold_expired");
     let answers = join_all(claims.iter().map(|claim| service.follow(claim))).await;
-    assert!(answers.iter().all(|answer| (answer.outcome() == "not_open") == (time(&answer["at"]) < opens_at)));
+    assert!(
+        answers.iter().all(|answer| (answer.outcome() == "not_open") == (time(&answer["at"]) < opens_at))
+    );
     assert_eq!(tally(&answers).as_object().unwrap().len(), 2);
 
     // The offer was made during the outage, when nobody could see it.
     service.follow(&left).await.is("accepted");
-    until("the offer has started again", async || time(&service.get(&waiter.claim_path()).await["expires_at"]) > outage_ends).await;
+    until("the offer has started again", async || {
+        time(&service.get(&waiter.claim_path()).await["expires_at"]) > outage_ends
+    })
+    .await;
     app.verify().await;
 }

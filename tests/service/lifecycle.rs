@@ -16,12 +16,19 @@ async fn serve_needs_no_set_up_and_keeps_its_key() {
     let output = tokio::process::Command::new("sh").args(["-c", suggestion]).output().await.unwrap();
     assert_contains(String::from_utf8_lossy(&output.stdout), r#""status":"accepted""#);
     for file in ["admin-key", "jwt-secret", "firstcome.db", "firstcome.db-wal"] {
-        assert_eq!(app.path("firstcome-data").join(file).metadata().unwrap().permissions().mode() & 0o777, 0o600, "{file}");
+        assert_eq!(
+            app.path("firstcome-data").join(file).metadata().unwrap().permissions().mode() & 0o777,
+            0o600,
+            "{file}"
+        );
     }
     let logged = greeting.lines().find(|line| line.starts_with('{')).unwrap();
     assert_eq!(serde_json::from_str::<Value>(logged).unwrap()["level"], "INFO");
 
-    assert_contains(app.try_run(&["serve", "--listen", "127.0.0.1:0"]).await.unwrap_err(), "another server is running");
+    assert_contains(
+        app.try_run(&["serve", "--listen", "127.0.0.1:0"]).await.unwrap_err(),
+        "another server is running",
+    );
     app.producers[0].restart().await;
     app.with(key).claim("gig", "ann").await.is("accepted");
     app.with("").claim("gig", "bob").await.is("unauthorized");
@@ -37,7 +44,10 @@ async fn flags_that_do_not_go_together_are_refused() {
         (&["serve", "--database", database], "--kafka is needed"),
         (&["consumer"], "needs --kafka and --database"),
         (&["producer", "--kafka", "127.0.0.1:1", "--database", database], "needs --admin-key"),
-        (&["consumer", "--kafka", "127.0.0.1:1", "--database", "postgres://user:hunter2@x/db"], "must look like mysql://"),
+        (
+            &["consumer", "--kafka", "127.0.0.1:1", "--database", "postgres://user:hunter2@x/db"],
+            "must look like mysql://",
+        ),
         (&["serve", "--jwks-url", "http://127.0.0.1:1"], "--jwt-issuer"),
         (&["serve", "--allow-origin", "*"], "a scheme and a host"),
         (&["verify"], "give --data-dir or --database"),
@@ -50,7 +60,11 @@ async fn flags_that_do_not_go_together_are_refused() {
 
 async fn stopping_answers_what_is_under_way(mut app: App) {
     let crowd = Crowd::start(&app).await;
-    let mut stream = Events::open(&Api::new(vec![app.producers[0].client.with(firstcome_testbed::ADMIN_KEY)]), "gig/stream").await;
+    let mut stream = Events::open(
+        &Api::new(vec![app.producers[0].client.with(firstcome_testbed::ADMIN_KEY)]),
+        "gig/stream",
+    )
+    .await;
     app.verify().await;
     assert!(app.producers[0].stop().await.success());
     while stream.next().await.is_some() {}
@@ -63,12 +77,18 @@ async fn stopping_answers_what_is_under_way(mut app: App) {
 
 async fn verify_names_what_was_altered(app: App) {
     let alterations = [
-        ("UPDATE claims SET user = 'eve' WHERE id = 3 AND", r#"claims id 3: user is "eve", but the ledger gives "bob""#),
+        (
+            "UPDATE claims SET user = 'eve' WHERE id = 3 AND",
+            r#"claims id 3: user is "eve", but the ledger gives "bob""#,
+        ),
         ("DELETE FROM claims WHERE id = 2 AND", "claims id 2: this row is missing"),
         ("UPDATE claims SET id = 9 WHERE id = 3 AND", "claims id 9: no entry made this row"),
         ("UPDATE resources SET confirmed = 1 WHERE", "resources: confirmed is 1, but the ledger gives 2"),
         ("UPDATE settings SET json = '{}' WHERE", "settings: json is a text of 2 bytes"),
-        ("UPDATE ledger SET entries = SUBSTR(entries, 1, 30) WHERE first_seq = 3 AND", "the ledger page that starts at entry 3 fails its checksum"),
+        (
+            "UPDATE ledger SET entries = SUBSTR(entries, 1, 30) WHERE first_seq = 3 AND",
+            "the ledger page that starts at entry 3 fails its checksum",
+        ),
         ("DELETE FROM ledger WHERE first_seq = 2 AND", "entry 2: the ledger has entry 3 in its place"),
         ("DELETE FROM ledger WHERE first_seq = 4 AND", "resources: last_seq is 4, but the ledger gives 3"),
     ];
@@ -81,7 +101,10 @@ async fn verify_names_what_was_altered(app: App) {
     app.verify().await;
     for (number, (sql, difference)) in alterations.iter().enumerate() {
         app.sql(&format!("{sql} resource = 'r{number}'")).await;
-        assert_contains(app.try_run(&["verify", &format!("r{number}")]).await.unwrap_err(), &format!("r{number}: {difference}"));
+        assert_contains(
+            app.try_run(&["verify", &format!("r{number}")]).await.unwrap_err(),
+            &format!("r{number}: {difference}"),
+        );
     }
     assert_contains(app.try_run(&["verify"]).await.unwrap_err(), "8 of 9 resources differ");
     assert_contains(app.run(&["verify", "r8"]).await, "entries: 4");

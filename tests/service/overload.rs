@@ -40,7 +40,9 @@ async fn connect(app: &App, first_bytes: &str) -> TcpStream {
 
 /// Declares `length` bytes, sends `body` as far as the server takes it, and returns the status.
 async fn upload(app: &App, call: &str, length: usize, body: &[u8]) -> u16 {
-    let head = format!("{call} HTTP/1.1\r\nhost: x\r\nauthorization: Bearer {ADMIN_KEY}\r\nprefer: wait=30\r\ncontent-length: {length}\r\n\r\n");
+    let head = format!(
+        "{call} HTTP/1.1\r\nhost: x\r\nauthorization: Bearer {ADMIN_KEY}\r\nprefer: wait=30\r\ncontent-length: {length}\r\n\r\n"
+    );
     let (mut stream, mut reply) = (connect(app, &head).await, [0; 12]);
     let (mut reading, mut writing) = stream.split();
     let send = async {
@@ -62,9 +64,13 @@ async fn slow_connections_and_largest_bodies(mode: Mode) {
     let mut app = capped(mode);
     app.start_usual_roles().await;
     app.create("gig", json!({"capacity": 9})).await;
-    let half_a_body = format!("POST /v1/resources/gig/claims HTTP/1.1\r\nauthorization: Bearer {ADMIN_KEY}\r\ncontent-length: 2000\r\n\r\n{{");
+    let half_a_body = format!(
+        "POST /v1/resources/gig/claims HTTP/1.1\r\nauthorization: Bearer {ADMIN_KEY}\r\ncontent-length: 2000\r\n\r\n{{"
+    );
     let mut slow = Vec::new();
-    for first_bytes in ["", "POST /v1/resources/gig/claims HTTP/1.1\r\nhost", &half_a_body].into_iter().cycle().take(10_000) {
+    for first_bytes in
+        ["", "POST /v1/resources/gig/claims HTTP/1.1\r\nhost", &half_a_body].into_iter().cycle().take(10_000)
+    {
         slow.push(connect(&app, first_bytes).await);
     }
     app.service().claim("gig", "ann").await.is("accepted");
@@ -77,7 +83,12 @@ async fn slow_connections_and_largest_bodies(mode: Mode) {
     let uploads = join_all((0..40).map(|_| upload(&app, "PUT /v1/resources/big", LARGEST, &body)));
     let service = app.service();
     let (statuses, meanwhile) = tokio::join!(uploads, service.claim("gig", "bob"));
-    assert!(statuses.contains(&200) && statuses.contains(&503) && statuses.iter().all(|status| [200, 503].contains(status)), "{statuses:?}");
+    assert!(
+        statuses.contains(&200)
+            && statuses.contains(&503)
+            && statuses.iter().all(|status| [200, 503].contains(status)),
+        "{statuses:?}"
+    );
     meanwhile.is("accepted");
 
     let mut reply = String::new();
@@ -98,17 +109,25 @@ async fn far_more_requests_than_the_store_takes(mode: Mode) {
     app.create("gig", json!({"capacity": 100})).await;
     // MySQL is slowed by its link, and SQLite by another writer that keeps its lock.
     throttle.iter().for_each(|proxy| proxy.set(Link::Slow(Duration::from_millis(400))));
-    let rival = (mode == Mode::Embedded).then(|| rusqlite::Connection::open(app.path("firstcome-data/firstcome.db")).unwrap());
+    let rival = (mode == Mode::Embedded)
+        .then(|| rusqlite::Connection::open(app.path("firstcome-data/firstcome.db")).unwrap());
     rival.iter().for_each(|rival| rival.execute_batch("BEGIN IMMEDIATE").unwrap());
 
-    let requests: Value = (0..2_000).map(|user| json!({"claim": {"user": user, "metadata": {"pad": "x".repeat(400)}}})).collect();
-    let (hasty, body) = (app.service().header("Prefer", "respond-async"), bytes::Bytes::from(json!({"requests": requests}).to_string()));
+    let requests: Value = (0..2_000)
+        .map(|user| json!({"claim": {"user": user, "metadata": {"pad": "x".repeat(400)}}}))
+        .collect();
+    let (hasty, body) = (
+        app.service().header("Prefer", "respond-async"),
+        bytes::Bytes::from(json!({"requests": requests}).to_string()),
+    );
     let flood = join_all((0..100).map(async |call| {
         pause(call * 20).await;
         let reply = hasty.send(Method::POST, "gig/batch", body.clone()).await;
         let results = reply["results"].as_array().cloned().unwrap_or_else(|| vec![reply.body; 2_000]);
         let refused = results.iter().filter(|result| result["code"] == "not_accepted").count();
-        assert!(results.iter().all(|result| result["status"].is_string() || result["code"] == "not_accepted"));
+        assert!(
+            results.iter().all(|result| result["status"].is_string() || result["code"] == "not_accepted")
+        );
         (2_000 - refused, refused)
     }));
     let (counts, decided_meanwhile) = tokio::join!(flood, async {
@@ -118,8 +137,12 @@ async fn far_more_requests_than_the_store_takes(mode: Mode) {
         drop(rival);
         decided
     });
-    let (taken, refused) = counts.iter().fold((0, 0), |sums, (taken, refused)| (sums.0 + taken, sums.1 + refused));
-    assert!(decided_meanwhile < 20_000 && (refused > 0 || mode == Mode::Cluster), "{decided_meanwhile} decided, {refused} refused");
+    let (taken, refused) =
+        counts.iter().fold((0, 0), |sums, (taken, refused)| (sums.0 + taken, sums.1 + refused));
+    assert!(
+        decided_meanwhile < 20_000 && (refused > 0 || mode == Mode::Cluster),
+        "{decided_meanwhile} decided, {refused} refused"
+    );
     assert_bounded_and_serving(&app).await;
     assert_eq!(app.admin().get("gig").await["seq"], taken + 2);
 }

@@ -18,7 +18,9 @@ async fn busy_cluster() -> (App, Crowd) {
 }
 
 fn log_of(app: &App) -> Arc<KafkaLog> {
-    KafkaLog::new(KafkaConfig::new(&app.infra.as_ref().unwrap().kafka, &app.name, "").unwrap()).unwrap().into()
+    KafkaLog::new(KafkaConfig::new(&app.infra.as_ref().unwrap().kafka, &app.name, "").unwrap())
+        .unwrap()
+        .into()
 }
 
 async fn move_to(app: &App, resource: &str, partition: u16) {
@@ -36,7 +38,8 @@ async fn growing_and_moving_there_and_back_disturbs_nothing() {
         move_to(&app, "gig", partition).await;
         crowd.until_more_are_decided().await;
     }
-    let applied: Value = serde_json::from_str(&app.run(&["partitions", "rebalance", "--apply", "--json"]).await).unwrap();
+    let applied: Value =
+        serde_json::from_str(&app.run(&["partitions", "rebalance", "--apply", "--json"]).await).unwrap();
     assert_ne!(applied["moves"], json!([]));
     for step in applied["moves"].as_array().unwrap() {
         assert_eq!(app.partition_of(step["resource"].as_str().unwrap()).await, step["to"]);
@@ -60,7 +63,10 @@ async fn a_mover_that_died_after_any_step_is_run_again() {
         if steps == 3 {
             closed.open().await.unwrap();
         } else {
-            assert_contains(app.try_run(&["partitions", "move", "gig", &from.to_string()]).await.unwrap_err(), "already being moved");
+            assert_contains(
+                app.try_run(&["partitions", "move", "gig", &from.to_string()]).await.unwrap_err(),
+                "already being moved",
+            );
         }
         pause(1_200).await;
         move_to(&app, "gig", to).await;
@@ -86,7 +92,12 @@ async fn a_producer_that_was_frozen_across_a_move_loses_nothing() {
 #[tokio::test]
 async fn consumers_join_and_leave_under_load() {
     let (mut app, crowd) = busy_cluster().await;
-    app.kafka_tool("org.apache.kafka.tools.TopicCommand", &["--alter", "--topic", &app.name, "--partitions", "3"], "").await;
+    app.kafka_tool(
+        "org.apache.kafka.tools.TopicCommand",
+        &["--alter", "--topic", &app.name, "--partitions", "3"],
+        "",
+    )
+    .await;
     app.start_roles(&["consumer"]).await;
     move_to(&app, "hall", 2).await;
     for left in [2, 1] {
@@ -102,7 +113,12 @@ async fn creating_at_once_during_a_scale_gives_one_placement_that_outlives_compa
     let mut app = App::start(Mode::Cluster, &[]).await;
     let (log, placements_topic) = (log_of(&app), format!("{}.placements", app.name));
     let eager = "segment.ms=100,min.cleanable.dirty.ratio=0.001";
-    app.kafka_tool("kafka.admin.ConfigCommand", &["--alter", "--topic", &placements_topic, "--add-config", eager], "").await;
+    app.kafka_tool(
+        "kafka.admin.ConfigCommand",
+        &["--alter", "--topic", &placements_topic, "--add-config", eager],
+        "",
+    )
+    .await;
     let (is_scaling, mut ids) = (std::cell::Cell::new(true), Vec::new());
     let scaling = async {
         for partitions in ["3", "5", "8"] {
@@ -111,10 +127,13 @@ async fn creating_at_once_during_a_scale_gives_one_placement_that_outlives_compa
         is_scaling.set(false);
     };
     let creating = async {
-        let producers = app.admin().clients.into_iter().map(|client| Api::new(vec![client])).collect::<Vec<_>>();
+        let producers =
+            app.admin().clients.into_iter().map(|client| Api::new(vec![client])).collect::<Vec<_>>();
         while is_scaling.get() {
             let id = format!("r{}", ids.len());
-            let mut made = join_all(producers.iter().map(|api| api.put(&id, json!({"kind": "stock", "capacity": 1})))).await;
+            let mut made =
+                join_all(producers.iter().map(|api| api.put(&id, json!({"kind": "stock", "capacity": 1}))))
+                    .await;
             made.sort_by_key(Reply::seq);
             assert_eq!([made[0].seq(), made[1].seq()], [1, 2]);
             ids.push(id);
@@ -122,9 +141,13 @@ async fn creating_at_once_during_a_scale_gives_one_placement_that_outlives_compa
     };
     tokio::join!(scaling, creating);
     // Two that propose different partitions for certain, as two with different counts would.
-    let producer: rdkafka::producer::FutureProducer = app.infra.as_ref().unwrap().kafka_client().create().unwrap();
+    let producer: rdkafka::producer::FutureProducer =
+        app.infra.as_ref().unwrap().kafka_client().create().unwrap();
     let loser = json!({"step": "open", "resource": "r0", "generation": 1, "partition": app.partition_of("r0").await ^ 1}).to_string();
-    producer.send(rdkafka::producer::FutureRecord::to(&placements_topic).key("loser").payload(&loser), None).await.unwrap();
+    producer
+        .send(rdkafka::producer::FutureRecord::to(&placements_topic).key("loser").payload(&loser), None)
+        .await
+        .unwrap();
 
     until("the topic is compacted", async || {
         use futures_util::StreamExt;
@@ -140,7 +163,10 @@ async fn creating_at_once_during_a_scale_gives_one_placement_that_outlives_compa
     app.decider().restart().await;
     let placements = Placements::follow(log, Env::system(), []);
     for id in &ids {
-        assert_eq!(placements.find(&id.parse().unwrap()).await.unwrap().unwrap().partition, app.partition_of(id).await);
+        assert_eq!(
+            placements.find(&id.parse().unwrap()).await.unwrap().unwrap().partition,
+            app.partition_of(id).await
+        );
         assert_eq!(app.service().claim(id, "ann").await.is("accepted").seq(), 3);
     }
 }
@@ -175,6 +201,19 @@ async fn lag_shows_in_our_tools_and_in_kafkas() {
     }
     let metrics = app.consumers[0].text("/metrics").await.unwrap().1;
     assert_contains(&metrics, r#"firstcome_decisions_total{status="rejected",reason="sold_out"} 1"#);
+    let shipped = ["deploy/alerts.yml", "deploy/dashboard.json"]
+        .map(|path| std::fs::read_to_string(in_checkout(path)).unwrap())
+        .concat();
+    for name in shipped
+        .split(|char: char| !char.is_ascii_lowercase() && char != '_')
+        .filter(|word| word.starts_with("firstcome_"))
+    {
+        until(&format!("{name} is exported"), async || {
+            app.service().claim("gig", "cy").await;
+            app.consumers[0].text("/metrics").await.unwrap().1.lines().any(|line| line.starts_with(name))
+        })
+        .await;
+    }
     assert!(!metrics.contains("gig") && !metrics.contains("ann"));
 
     app.decider().stop().await;
@@ -183,7 +222,13 @@ async fn lag_shows_in_our_tools_and_in_kafkas() {
     }
     let ours = &app.partitions().await[partition];
     assert_eq!((&ours["lag"], &ours["owner"]), (&json!(3), &Value::Null));
-    let described = app.kafka_tool("org.apache.kafka.tools.consumer.group.ConsumerGroupCommand", &["--describe", "--group", &app.name], "").await;
+    let described = app
+        .kafka_tool(
+            "org.apache.kafka.tools.consumer.group.ConsumerGroupCommand",
+            &["--describe", "--group", &app.name],
+            "",
+        )
+        .await;
     let mut rows = described.lines().map(|line| line.split_whitespace().collect::<Vec<_>>());
     assert_eq!(rows.find(|row| row.get(2) == Some(&&*partition.to_string())).unwrap()[5], "3", "{described}");
 }

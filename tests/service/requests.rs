@@ -2,11 +2,18 @@
 
 use crate::support::*;
 
-in_both_modes!(a_key_gets_its_first_decision_again, a_request_has_an_unguessable_address, a_batch_is_decided_in_order, lists_are_paged, deletion_erases_but_seq_goes_on);
+in_both_modes!(
+    a_key_gets_its_first_decision_again,
+    a_request_has_an_unguessable_address,
+    a_batch_is_decided_in_order,
+    lists_are_paged,
+    deletion_erases_but_seq_goes_on
+);
 
 async fn a_key_gets_its_first_decision_again(mut app: App) {
     app.create("gig", json!({"capacity": 1, "paused": true})).await;
-    let (keyed, quoted) = (app.service().header("Idempotency-Key", "k"), app.service().header("Idempotency-Key", "\"k\""));
+    let (keyed, quoted) =
+        (app.service().header("Idempotency-Key", "k"), app.service().header("Idempotency-Key", "\"k\""));
     keyed.claim("gig", "ann").await.is("paused");
     app.change("gig", json!({"paused": false})).await;
     let resends = join_all((0..20).map(|_| keyed.claim("gig", "ann"))).await;
@@ -17,7 +24,10 @@ async fn a_key_gets_its_first_decision_again(mut app: App) {
     app.decider().restart().await;
     assert_eq!(quoted.claim("gig", "ann").await["claim"], resends[0]["claim"]);
     assert_eq!(quoted.claim("gig", "bob").await.is("sold_out").seq(), refusal.seq());
-    assert_eq!(keyed.post("gig/claims", json!({"user": "ann", "quantity": 2})).await.is("key_reused").status, 422);
+    assert_eq!(
+        keyed.post("gig/claims", json!({"user": "ann", "quantity": 2})).await.is("key_reused").status,
+        422
+    );
     keyed.step(&resends[0], "confirm", json!({})).await.is("key_reused");
     assert_eq!(app.admin().list("gig/ledger").await.len(), 6);
 }
@@ -32,8 +42,13 @@ async fn a_request_has_an_unguessable_address(mut app: App) {
     }
     let id = answers[0]["request_id"].as_str().unwrap();
     for at in 0..id.len() {
-        let altered = format!("{}{}{}", &id[..at], if &id[at..=at] == "B" { 'C' } else { 'B' }, &id[at + 1..]);
-        assert_eq!(app.service().get(&format!("/v1/requests/{altered}")).await.status, 404, "{altered} for {id}");
+        let altered =
+            format!("{}{}{}", &id[..at], if &id[at..=at] == "B" { 'C' } else { 'B' }, &id[at + 1..]);
+        assert_eq!(
+            app.service().get(&format!("/v1/requests/{altered}")).await.status,
+            404,
+            "{altered} for {id}"
+        );
     }
 }
 
@@ -47,12 +62,23 @@ async fn a_batch_is_decided_in_order(app: App) {
         let reply = service.post("gig/batch", batch.clone()).await;
         let results = reply["results"].as_array().unwrap();
         assert_eq!(column(results, "/seq"), (2..10_002).collect::<Value>());
-        assert_eq!((&results[8_999]["claim"]["user"], &results[9_000]["reason"]), (&json!("8999"), &json!("sold_out")));
+        assert_eq!(
+            (&results[8_999]["claim"]["user"], &results[9_000]["reason"]),
+            (&json!("8999"), &json!("sold_out"))
+        );
     }
 
     let mixed = json!({"requests": [{"claim": {"user": "x"}}, {"addition": {"user": "x"}}, {"claim": {"user": 0, "quantity": 2}, "key": "k"}]});
-    assert_eq!(column(service.post("gig/batch", mixed).await["results"].as_array().unwrap(), "/code"), json!([null, "invalid_request", "key_reused"]));
-    let invalid = service.post("gig/batch", json!({"requests": [{"claim": {"user": "y"}}, {"claim": {"user": "z", "quantity": 0}}]})).await;
+    assert_eq!(
+        column(service.post("gig/batch", mixed).await["results"].as_array().unwrap(), "/code"),
+        json!([null, "invalid_request", "key_reused"])
+    );
+    let invalid = service
+        .post(
+            "gig/batch",
+            json!({"requests": [{"claim": {"user": "y"}}, {"claim": {"user": "z", "quantity": 0}}]}),
+        )
+        .await;
     assert_eq!((invalid.status, &invalid["field"]), (400, &json!("requests[1].quantity")));
     assert_eq!(app.admin().get("gig").await["seq"], 10_002);
     service.post("nothing/batch", json!({"requests": [{"claim": {"user": "x"}}]})).await.is("not_found");
@@ -82,7 +108,10 @@ async fn lists_are_paged(app: App) {
         }
         assert_eq!(column(&items, field), expected);
     }
-    assert_eq!(admin.list("/v1/resources").await[1], json!({"id": "a", "kind": "stock", "title": "a", "available": 0, "held": 0, "confirmed": 3, "waiting": 0}));
+    assert_eq!(
+        admin.list("/v1/resources").await[1],
+        json!({"id": "a", "kind": "stock", "title": "a", "available": 0, "held": 0, "confirmed": 3, "waiting": 0})
+    );
 }
 
 async fn deletion_erases_but_seq_goes_on(mut app: App) {
@@ -94,7 +123,12 @@ async fn deletion_erases_but_seq_goes_on(mut app: App) {
     admin.delete("gig").await.is("not_empty");
     let deleted = admin.delete("gig?force=true").await.is("accepted");
     assert_eq!(admin.follow(&deleted).await.body, deleted.body);
-    for gone in [admin.get("gig").await, admin.get("gig/ledger").await, admin.claim("gig", "bob").await, admin.follow(&ann).await] {
+    for gone in [
+        admin.get("gig").await,
+        admin.get("gig/ledger").await,
+        admin.claim("gig", "bob").await,
+        admin.follow(&ann).await,
+    ] {
         gone.is("not_found");
     }
     assert_eq!(app.sql_number("SELECT (SELECT COUNT(*) FROM claims) + (SELECT COUNT(*) FROM ledger) + (SELECT COUNT(*) FROM settings)").await, 0);

@@ -24,7 +24,10 @@ async fn exactly_the_stock_is_sold(app: App) {
     assert!(answers.iter().all(|answer| answer.status == 200 && answer["claim"]["id"] == answer["seq"]));
     assert_eq!(app.counts("gig").await, [0, 0, 100, 0]);
     assert_eq!(service.claim("gig", "late").await.is("sold_out").status, 409);
-    assert_eq!(app.sql_number("SELECT COUNT(DISTINCT user) FROM claims WHERE state = 'confirmed'").await, 100);
+    assert_eq!(
+        app.sql_number("SELECT COUNT(DISTINCT user) FROM claims WHERE state = 'confirmed'").await,
+        100
+    );
     app.verify().await;
 }
 
@@ -57,14 +60,24 @@ async fn parties_and_double_clicks(app: App) {
 async fn freed_units_go_to_those_who_wait(app: App) {
     app.create("gig", json!({"capacity": 1, "waitlist": {}})).await;
     let service = app.service();
-    let (ann, bob, cy) = (service.claim("gig", "ann").await, service.claim("gig", "bob").await, service.claim("gig", "cy").await);
-    assert_eq!(tally(&join_all([0, 1].map(|_| service.step(&ann, "cancel", json!({})))).await), json!({"accepted": 2}));
+    let (ann, bob, cy) = (
+        service.claim("gig", "ann").await,
+        service.claim("gig", "bob").await,
+        service.claim("gig", "cy").await,
+    );
+    assert_eq!(
+        tally(&join_all([0, 1].map(|_| service.step(&ann, "cancel", json!({})))).await),
+        json!({"accepted": 2})
+    );
     assert_eq!(app.counts("gig").await, [0, 0, 1, 1]);
     assert_eq!(service.get(&cy.claim_path()).await["position"], 1);
 
     let (_, newcomer) = tokio::join!(service.step(&bob, "cancel", json!({})), service.claim("gig", "dee"));
     newcomer.is("waitlisted");
-    assert_eq!(column(&service.list("gig/claims").await, "/state"), json!(["cancelled", "cancelled", "confirmed", "waiting"]));
+    assert_eq!(
+        column(&service.list("gig/claims").await, "/state"),
+        json!(["cancelled", "cancelled", "confirmed", "waiting"])
+    );
 
     app.create("club", json!({"capacity": 0, "waitlist": {}})).await;
     for user in 1..=5 {
@@ -78,11 +91,16 @@ async fn freed_units_go_to_those_who_wait(app: App) {
 
 async fn a_party_ahead_of_a_single(app: App) {
     let service = app.service();
-    for (order, after_one, after_three) in [("strict", ["waiting", "waiting"], ["confirmed", "waiting"]), ("fit", ["waiting", "confirmed"], ["waiting", "confirmed"])] {
+    for (order, after_one, after_three) in [
+        ("strict", ["waiting", "waiting"], ["confirmed", "waiting"]),
+        ("fit", ["waiting", "confirmed"], ["waiting", "confirmed"]),
+    ] {
         app.create(order, json!({"capacity": 3, "max_per_user": 3, "waitlist": {"order": order}})).await;
         let mut claims = Vec::new();
         for (user, quantity) in [("one", 1), ("two", 2), ("party", 3), ("single", 1)] {
-            claims.push(service.post(&format!("{order}/claims"), json!({"user": user, "quantity": quantity})).await);
+            claims.push(
+                service.post(&format!("{order}/claims"), json!({"user": user, "quantity": quantity})).await,
+            );
         }
         for (leaver, states) in claims.iter().zip([after_one, after_three]) {
             service.step(leaver, "cancel", json!({})).await.is("accepted");
@@ -96,7 +114,8 @@ async fn a_party_ahead_of_a_single(app: App) {
 async fn users_are_compared_exactly(mut app: App) {
     app.create("gig", json!({"capacity": 20})).await;
     app.create("likes", json!({"kind": "counter", "max_per_user": 1})).await;
-    let users = ["ann", "Ann", "ann ", "안나", "a'); DROP TABLE claims; --", "nul\0\\?\"", &"🎫".repeat(64), "7"];
+    let users =
+        ["ann", "Ann", "ann ", "안나", "a'); DROP TABLE claims; --", "nul\0\\?\"", &"🎫".repeat(64), "7"];
     let metadata = json!({"note": "🎫 \" \\ x", "big": u64::MAX});
     for user in users {
         app.service().post("gig/claims", json!({"user": user, "metadata": metadata})).await.is("accepted");
@@ -113,9 +132,12 @@ async fn users_are_compared_exactly(mut app: App) {
 }
 
 async fn one_seat_has_one_owner(app: App) {
-    app.create("hall", json!({"kind": "seats", "seats": [{"id": "A-1"}, {"id": "A/2", "blocked": true}]})).await;
+    app.create("hall", json!({"kind": "seats", "seats": [{"id": "A-1"}, {"id": "A/2", "blocked": true}]}))
+        .await;
     let service = app.service();
-    let answers = join_all((0..10).map(|user| service.post("hall/claims", json!({"user": user, "seats": ["A-1"]})))).await;
+    let answers =
+        join_all((0..10).map(|user| service.post("hall/claims", json!({"user": user, "seats": ["A-1"]}))))
+            .await;
     assert_eq!(tally(&answers), json!({"accepted": 1, "seat_taken": 9}));
     assert!(answers.iter().all(|answer| answer.status == 200 || answer["seats"] == json!(["A-1"])));
     assert_eq!(column(&service.list("hall/seats").await, "/state"), json!(["confirmed", "blocked"]));
@@ -127,7 +149,9 @@ async fn a_balance_and_a_cheer_counter(app: App) {
     app.create("purse", json!({"kind": "counter", "initial": 100_000})).await;
     app.create("cheers", json!({"kind": "counter", "initial": 1})).await;
     let service = app.service();
-    let debits = join_all((0..10).map(|_| service.post("purse/additions", json!({"user": "ann", "amount": -30_000})))).await;
+    let debits =
+        join_all((0..10).map(|_| service.post("purse/additions", json!({"user": "ann", "amount": -30_000}))))
+            .await;
     assert_eq!(tally(&debits), json!({"accepted": 3, "out_of_range": 7}));
     assert_eq!(service.get("purse").await["value"], 10_000);
 
@@ -137,14 +161,24 @@ async fn a_balance_and_a_cheer_counter(app: App) {
 }
 
 async fn the_largest_hall_is_made_and_changed_whole(mut app: App) {
-    let seats = |price: u64| (0..200_000).map(|seat| json!({"id": format!("seat-{seat}"), "row": seat / 100, "price": price})).collect::<Value>();
+    let seats = |price: u64| {
+        (0..200_000)
+            .map(|seat| json!({"id": format!("seat-{seat}"), "row": seat / 100, "price": price}))
+            .collect::<Value>()
+    };
     app.create("arena", json!({"kind": "seats", "max_per_user": 2, "seats": seats(10)})).await;
     let pair = |user| json!({"user": user, "quantity": 2});
-    assert_eq!(app.service().post("arena/claims", pair("ann")).await["claim"]["seats"], json!(["seat-49", "seat-50"]));
+    assert_eq!(
+        app.service().post("arena/claims", pair("ann")).await["claim"]["seats"],
+        json!(["seat-49", "seat-50"])
+    );
 
     let mut contradictory = seats(20);
     contradictory[199_999]["id"] = "seat-0".into();
-    assert_eq!(app.admin().patch("arena", json!({"seats": contradictory})).await["field"], "seats[199999].id");
+    assert_eq!(
+        app.admin().patch("arena", json!({"seats": contradictory})).await["field"],
+        "seats[199999].id"
+    );
     assert_eq!(app.service().post("arena/claims", pair("bob")).await["claim"]["total"], 20);
     app.change("arena", json!({"seats": seats(30)})).await;
     app.decider().restart().await;
@@ -180,12 +214,18 @@ async fn categories_prices_and_the_override(app: App) {
     let (admin, service) = (app.admin(), app.service());
     assert_eq!(service.claim("gig", "ann").await["claim"]["total"], 3000);
     assert_eq!(service.claim("gig", "bob").await["claim"]["category"], "full");
-    assert_eq!(column(service.get("gig").await["categories"].as_array().unwrap(), "/available"), json!([0, 1]));
+    assert_eq!(
+        column(service.get("gig").await["categories"].as_array().unwrap(), "/available"),
+        json!([0, 1])
+    );
 
     app.change("gig", json!({"paused": true})).await;
     let guest = json!({"user": "ann", "override": true, "total": 0});
     service.post("gig/claims", guest.clone()).await.is("forbidden");
     assert_eq!(admin.post("gig/claims", guest.clone()).await["claim"]["total"], 0);
     admin.post("gig/claims", guest).await.is("sold_out");
-    assert_eq!(column(&admin.list("gig/ledger?user=ann").await, "/request/override"), json!([null, true, true]));
+    assert_eq!(
+        column(&admin.list("gig/ledger?user=ann").await, "/request/override"),
+        json!([null, true, true])
+    );
 }

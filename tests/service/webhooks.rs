@@ -11,7 +11,11 @@ use parking_lot::Mutex;
 
 use crate::support::*;
 
-in_both_modes!(first_blood_is_announced_once_and_a_slow_receiver_delays_nothing, failures_are_retried_in_order_across_a_crash, private_addresses_are_refused);
+in_both_modes!(
+    first_blood_is_announced_once_and_a_slow_receiver_delays_nothing,
+    failures_are_retried_in_order_across_a_crash,
+    private_addresses_are_refused
+);
 
 const SECRET: &str = "whsec_dGhpcnR5LXR3by1ieXRlcy1vZi10ZXN0LXNlY3JldCE=";
 const ALLOWED: [(&str, &str); 1] = [("allow-private-webhooks", "true")];
@@ -34,8 +38,12 @@ struct Receiver {
 impl Receiver {
     /// Answers with these statuses, each with one header, and then with 200.
     async fn start(first_replies: &[(u16, &'static str, &str)]) -> Self {
-        let replies: VecDeque<_> = first_replies.iter().map(|&(status, name, value)| (status, name, value.to_owned())).collect();
-        let (replies, receiver) = (Arc::new(Mutex::new(replies)), Self { url: String::new(), deliveries: Arc::default(), gate: Arc::default() });
+        let replies: VecDeque<_> =
+            first_replies.iter().map(|&(status, name, value)| (status, name, value.to_owned())).collect();
+        let (replies, receiver) = (
+            Arc::new(Mutex::new(replies)),
+            Self { url: String::new(), deliveries: Arc::default(), gate: Arc::default() },
+        );
         let own = receiver.clone();
         let handle = async move |headers, body| {
             own.deliveries.lock().push(Delivery { at: Instant::now(), headers, body });
@@ -54,12 +62,16 @@ impl Receiver {
 
 async fn until_delivered(app: &App, resource: &str, webhooks: usize) {
     let path = format!("{resource}/webhooks");
-    until("all is delivered", async || app.admin().list(&path).await[..webhooks].iter().all(|webhook| webhook["behind"] == 0)).await;
+    until("all is delivered", async || {
+        app.admin().list(&path).await[..webhooks].iter().all(|webhook| webhook["behind"] == 0)
+    })
+    .await;
 }
 
 async fn first_blood_is_announced_once_and_a_slow_receiver_delays_nothing(mode: Mode) {
     let app = App::start(mode, &ALLOWED).await;
-    let [slow, discord, slack] = [Receiver::start(&[]).await, Receiver::start(&[]).await, Receiver::start(&[]).await];
+    let [slow, discord, slack] =
+        [Receiver::start(&[]).await, Receiver::start(&[]).await, Receiver::start(&[]).await];
     let gate = slow.gate.lock().await;
     let webhooks = json!([
         {"url": slow.url, "events": ["first_blood"], "secret": SECRET, "headers": {"X-API-Key": "letmein"}},
@@ -73,7 +85,10 @@ async fn first_blood_is_announced_once_and_a_slow_receiver_delays_nothing(mode: 
     service.flag(rowdy, "survey", "x").await.is("accepted");
     service.flag(rowdy, "web", "x").await.is("accepted");
     slow.until(1).await;
-    assert_eq!(tally(&join_all((1..50).map(|team| service.flag(team, "web", "x"))).await), json!({"accepted": 49}));
+    assert_eq!(
+        tally(&join_all((1..50).map(|team| service.flag(team, "web", "x"))).await),
+        json!({"accepted": 49})
+    );
     slack.until(51).await;
     drop(gate);
     until_delivered(&app, "ctf", 3).await;
@@ -87,7 +102,13 @@ async fn first_blood_is_announced_once_and_a_slow_receiver_delays_nothing(mode: 
     let (discord, slack) = (discord.until(1).await, slack.until(51).await);
     assert_eq!((discord.len(), slack.len(), &discord[0]["allowed_mentions"]), (1, 51, &json!({"parse": []})));
     for text in [&discord[0]["content"], &slack[1]["text"]].map(|text| text.as_str().unwrap()) {
-        assert!(text.contains("First blood") && !text.contains("@everyone") && !text.contains("<@1") && !text.contains(" <!"), "{text}");
+        assert!(
+            text.contains("First blood")
+                && !text.contains("@everyone")
+                && !text.contains("<@1")
+                && !text.contains(" <!"),
+            "{text}"
+        );
     }
     assert_contains(app.admin().list("ctf/webhooks").await[3]["failure"].as_str().unwrap(), "refused");
 }
@@ -95,7 +116,9 @@ async fn first_blood_is_announced_once_and_a_slow_receiver_delays_nothing(mode: 
 async fn failures_are_retried_in_order_across_a_crash(mode: Mode) {
     let mut app = App::start(mode, &ALLOWED).await;
     let elsewhere = Receiver::start(&[]).await;
-    let receiver = Receiver::start(&[(307, "location", &elsewhere.url), (429, "retry-after", "3"), (500, "x-done", "")]).await;
+    let receiver =
+        Receiver::start(&[(307, "location", &elsewhere.url), (429, "retry-after", "3"), (500, "x-done", "")])
+            .await;
     app.create("gig", json!({"capacity": 1, "waitlist": {}, "webhooks": [{"url": receiver.url}]})).await;
     let ann = app.service().claim("gig", "ann").await;
     app.service().claim("gig", "bob").await;
@@ -106,10 +129,20 @@ async fn failures_are_retried_in_order_across_a_crash(mode: Mode) {
 
     let events = receiver.until(7).await;
     assert_eq!(column(&events, "/seq"), json!([2, 2, 2, 2, 3, 4, 5]));
-    assert_eq!(column(&events[3..], "/type"), json!(["claim.confirmed", "claim.waiting", "claim.cancelled", "claim.confirmed"]));
+    assert_eq!(
+        column(&events[3..], "/type"),
+        json!(["claim.confirmed", "claim.waiting", "claim.cancelled", "claim.confirmed"])
+    );
     let deliveries = receiver.deliveries.lock().clone();
-    assert!(deliveries[..4].iter().all(|delivery| delivery.headers["webhook-id"] == events[0]["id"].as_str().unwrap()));
-    assert!(deliveries[1].at - deliveries[0].at >= Duration::from_secs(1) && deliveries[2].at - deliveries[1].at >= Duration::from_secs(3));
+    assert!(
+        deliveries[..4]
+            .iter()
+            .all(|delivery| delivery.headers["webhook-id"] == events[0]["id"].as_str().unwrap())
+    );
+    assert!(
+        deliveries[1].at - deliveries[0].at >= Duration::from_secs(1)
+            && deliveries[2].at - deliveries[1].at >= Duration::from_secs(3)
+    );
     assert!(elsewhere.deliveries.lock().is_empty());
 
     if mode == Mode::Cluster {
@@ -121,10 +154,16 @@ async fn failures_are_retried_in_order_across_a_crash(mode: Mode) {
 
 async fn private_addresses_are_refused(app: App) {
     let receiver = Receiver::start(&[]).await;
-    let webhooks = ["127.0.0.1", "localhost", "2130706433", "[::ffff:127.0.0.1]"].map(|host| json!({"url": receiver.url.replace("127.0.0.1", host)}));
+    let webhooks = ["127.0.0.1", "localhost", "2130706433", "[::ffff:127.0.0.1]"]
+        .map(|host| json!({"url": receiver.url.replace("127.0.0.1", host)}));
     app.create("gig", json!({"capacity": 1, "webhooks": webhooks})).await;
     app.service().claim("gig", "ann").await.is("accepted");
-    let is_refused = |webhook: &Value| webhook["failure"].as_str().is_some_and(|why| why.contains("--allow-private-webhooks"));
-    until("all are refused", async || app.admin().list("gig/webhooks").await.iter().filter(|webhook| is_refused(webhook)).count() == 4).await;
+    let is_refused = |webhook: &Value| {
+        webhook["failure"].as_str().is_some_and(|why| why.contains("--allow-private-webhooks"))
+    };
+    until("all are refused", async || {
+        app.admin().list("gig/webhooks").await.iter().filter(|webhook| is_refused(webhook)).count() == 4
+    })
+    .await;
     assert!(receiver.deliveries.lock().is_empty());
 }

@@ -25,7 +25,12 @@ pub struct Chance {
 impl Chance {
     pub fn new(seed: u64) -> Self {
         let fault_rate = [3, 15, 50][seed as usize % 3];
-        Self { random: StdRng::seed_from_u64(seed).into(), began: Instant::now(), fault_rate, is_calm: true.into() }
+        Self {
+            random: StdRng::seed_from_u64(seed).into(),
+            began: Instant::now(),
+            fault_rate,
+            is_calm: true.into(),
+        }
     }
 
     pub fn pick(&self, range: Range<u64>) -> u64 {
@@ -60,6 +65,8 @@ impl Chance {
     /// A process's clock, ahead of the log's by `skew_millis`.
     pub fn env(&self, skew_millis: i64) -> Env {
         let began = self.began;
-        Env::simulated(self.pick(0..u64::MAX), move || Time(START.0 + skew_millis + began.elapsed().as_millis() as i64))
+        Env::simulated(self.pick(0..u64::MAX), move || {
+            Time(START.0 + skew_millis + began.elapsed().as_millis() as i64)
+        })
     }
 }

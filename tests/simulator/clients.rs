@@ -2,7 +2,12 @@
 
 use std::time::Duration;
 
-use firstcome_api::{Role, answer::Answer, bodies::{self, ActionBody, AdditionBody, ClaimBody, FlagBody}, problem::Code};
+use firstcome_api::{
+    Role,
+    answer::Answer,
+    bodies::{self, ActionBody, AdditionBody, ClaimBody, FlagBody},
+    problem::Code,
+};
 use firstcome_client::history::{Observation, Told};
 use firstcome_log::RequestId;
 use firstcome_producer::line::Fate;
@@ -27,12 +32,20 @@ pub struct Sent {
 
 pub fn creation(resource: &str, opens_at: firstcome_rules::Time) -> Action {
     let settings = match resource {
-        "gig" => json!({"kind": "stock", "capacity": 6, "max_per_user": 3, "hold_seconds": 1, "waitlist": {"limit": 4}, "opens_at": opens_at}),
+        "gig" => {
+            json!({"kind": "stock", "capacity": 6, "max_per_user": 3, "hold_seconds": 1, "waitlist": {"limit": 4}, "opens_at": opens_at})
+        }
         "purse" => json!({"kind": "counter", "initial": 5, "max": 12}),
-        "ctf" => json!({"kind": "contest", "challenges": (0..3).map(|id| json!({"id": id, "flags": ["0"], "points": 1})).collect::<Value>()}),
-        _ => json!({"kind": "seats", "max_per_user": 4, "hold_seconds": 2, "seats": (0..24).map(|id| json!({"id": id, "row": id / 6})).collect::<Value>()}),
+        "ctf" => {
+            json!({"kind": "contest", "challenges": (0..3).map(|id| json!({"id": id, "flags": ["0"], "points": 1})).collect::<Value>()})
+        }
+        _ => {
+            json!({"kind": "seats", "max_per_user": 4, "hold_seconds": 2, "seats": (0..24).map(|id| json!({"id": id, "row": id / 6})).collect::<Value>()})
+        }
     };
-    Action::Settings(Edit { target: Target::Replace, json: settings.to_string(), force: false, precondition: None }.into())
+    Action::Settings(
+        Edit { target: Target::Replace, json: settings.to_string(), force: false, precondition: None }.into(),
+    )
 }
 
 fn action<B: ActionBody + DeserializeOwned>(body: Value) -> Action {
@@ -48,11 +61,31 @@ impl World {
             let (resource, action) = match (pick(20), last_claim.take()) {
                 (..4, Some((resource, claim))) => (resource, Action::Confirm { claim, revive: true }),
                 (..9, Some((resource, claim))) => (resource, Action::Cancel { claim }),
-                (..10, _) => ("gig", action::<ClaimBody>(json!({"user": user, "quantity": 1 + pick(2), "metadata": metadata}))),
-                (..13, _) => ("hall", action::<ClaimBody>(json!({"user": user, "quantity": 2, "metadata": metadata}))),
-                (..15, _) => ("purse", action::<AdditionBody>(json!({"user": key, "amount": if pick(2) == 0 { 4 } else { -4 }}))),
-                (..17, _) => ("ctf", action::<FlagBody>(json!({"user": user, "challenge": pick(3), "flag": pick(2).to_string(), "metadata": metadata}))),
-                (17, _) => (SCRATCH, if pick(2) == 0 { Action::Delete { force: true } } else { creation(SCRATCH, Default::default()) }),
+                (..10, _) => (
+                    "gig",
+                    action::<ClaimBody>(json!({"user": user, "quantity": 1 + pick(2), "metadata": metadata})),
+                ),
+                (..13, _) => {
+                    ("hall", action::<ClaimBody>(json!({"user": user, "quantity": 2, "metadata": metadata})))
+                }
+                (..15, _) => (
+                    "purse",
+                    action::<AdditionBody>(json!({"user": key, "amount": if pick(2) == 0 { 4 } else { -4 }})),
+                ),
+                (..17, _) => (
+                    "ctf",
+                    action::<FlagBody>(
+                        json!({"user": user, "challenge": pick(3), "flag": pick(2).to_string(), "metadata": metadata}),
+                    ),
+                ),
+                (17, _) => (
+                    SCRATCH,
+                    if pick(2) == 0 {
+                        Action::Delete { force: true }
+                    } else {
+                        creation(SCRATCH, Default::default())
+                    },
+                ),
                 _ => (SCRATCH, action::<ClaimBody>(json!({"user": user, "metadata": metadata}))),
             };
             let sent = self.send(resource, action, key).await;
@@ -66,16 +99,25 @@ impl World {
     }
 
     async fn send(&self, resource: &str, action: Action, key: String) -> Sent {
-        let (resource, mark): (ResourceId, _) = (resource.parse().unwrap(), action.user().map(|_| key.clone()));
+        let (resource, mark): (ResourceId, _) =
+            (resource.parse().unwrap(), action.user().map(|_| key.clone()));
         let requests = [bodies::request(&Role::Admin, action, Some(&key)).unwrap()];
         let (sent, mut told, mut queued_as) = (self.chance.micros(), Told::NotAccepted, None);
         for _ in 0..=self.chance.pick(0..4) {
             let (line, crashed) = self.producer();
             let wait = Duration::from_millis([0, 0, 5, 1000][self.chance.pick(0..4) as usize]);
-            let fate = crashed.run_until_cancelled(line.submit(&resource, &requests, wait)).await.and_then(|mut fates| fates.pop());
+            let fate = crashed
+                .run_until_cancelled(line.submit(&resource, &requests, wait))
+                .await
+                .and_then(|mut fates| fates.pop());
             match fate {
                 Some(Fate::Decided { seq, entries, .. }) => {
-                    let answer = Answer::<()>::decided(None, &resource, entries.get(&resource, seq).unwrap(), &Role::Admin);
+                    let answer = Answer::<()>::decided(
+                        None,
+                        &resource,
+                        entries.get(&resource, seq).unwrap(),
+                        &Role::Admin,
+                    );
                     told = Told::Decided(serde_json::from_value(json!(answer)).unwrap());
                 }
                 Some(Fate::Queued { id, .. }) => (told, queued_as) = (Told::Queued, Some(id)),
@@ -88,6 +130,10 @@ impl World {
             }
             break;
         }
-        Sent { resource, observation: Observation { mark, sent, answered: self.chance.micros(), told }, queued_as }
+        Sent {
+            resource,
+            observation: Observation { mark, sent, answered: self.chance.micros(), told },
+            queued_as,
+        }
     }
 }

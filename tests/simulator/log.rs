@@ -4,7 +4,9 @@ use std::{collections::BTreeSet, ops::Range, sync::Arc};
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use firstcome_log::{AppendError, Channel, Log, Membership, MemoryLog, Message, Messages, Offset, Partition, Unavailable};
+use firstcome_log::{
+    AppendError, Channel, Log, Membership, MemoryLog, Message, Messages, Offset, Partition, Unavailable,
+};
 use futures_util::{FutureExt, StreamExt, stream};
 use parking_lot::Mutex;
 use tokio::sync::watch;
@@ -25,7 +27,11 @@ fn outage() -> Unavailable {
 
 impl FaultyLog {
     pub fn new(chance: Arc<Chance>) -> Self {
-        Self { inner: MemoryLog::new(chance.env(0), &[0; PARTITIONS as usize]).into(), chance, members: Mutex::default() }
+        Self {
+            inner: MemoryLog::new(chance.env(0), &[0; PARTITIONS as usize]).into(),
+            chance,
+            members: Mutex::default(),
+        }
     }
 
     /// Gives each partition to one member. Unless it is calm, the last owner may not hear of it.
@@ -68,7 +74,9 @@ impl Log for FaultyLog {
                 0 => return Err(outage().into()),
                 1 => {}
                 2 => drop(inner.append(channel, None, bytes).await),
-                _ => drop(tokio::spawn(async move { chance.pause(0..1000).then(|()| inner.append(channel, None, bytes)).await })),
+                _ => drop(tokio::spawn(async move {
+                    chance.pause(0..1000).then(|()| inner.append(channel, None, bytes)).await
+                })),
             }
             return Err(AppendError::Doubtful(outage().0));
         }

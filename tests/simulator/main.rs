@@ -16,7 +16,8 @@ use std::{
 
 /// Returns all that the clients were told, and when.
 fn simulate(seed: u64) -> Vec<String> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
+    let runtime =
+        tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
     let run = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| runtime.block_on(world::run(seed))));
     run.unwrap_or_else(|_| panic!("to repeat this run: SEEDS={seed} cargo test --test simulator"))
 }
@@ -35,7 +36,9 @@ fn the_promises_hold_under_faults() {
     std::thread::scope(|scope| {
         for _ in 0..std::thread::available_parallelism().unwrap().get() {
             scope.spawn(|| {
-                for seed in std::iter::repeat_with(|| next.fetch_add(1, Relaxed)).take_while(|seed| seeds().contains(seed)) {
+                for seed in std::iter::repeat_with(|| next.fetch_add(1, Relaxed))
+                    .take_while(|seed| seeds().contains(seed))
+                {
                     requests.fetch_add(simulate(seed).len() as u64, Relaxed);
                 }
             });

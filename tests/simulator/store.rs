@@ -58,7 +58,11 @@ impl Database for FaultyDatabase {
     }
 
     async fn connect(&self, _: Purpose) -> Result<Box<dyn Connection>> {
-        if self.chance.fault() { outage() } else { Ok(Box::new(Link { database: self.clone(), snapshot: None })) }
+        if self.chance.fault() {
+            outage()
+        } else {
+            Ok(Box::new(Link { database: self.clone(), snapshot: None }))
+        }
     }
 }
 

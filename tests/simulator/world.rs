@@ -52,7 +52,9 @@ pub async fn run(seed: u64) -> Vec<String> {
 
     world.chance.set_calm(false);
     let clients = join_all((0..CLIENTS).map(|client| world.run_client(client)));
-    let (sent, (), (), ()) = futures_util::future::join4(clients, world.make_trouble(), world.keep_moving(), world.keep_moving()).await;
+    let (sent, (), (), ()) =
+        futures_util::future::join4(clients, world.make_trouble(), world.keep_moving(), world.keep_moving())
+            .await;
     let sent: Vec<_> = sent.into_iter().flatten().collect();
     timeout(PATIENCE, world.settle()).await.expect("a partition is stuck");
     world.check(&sent).await;
@@ -78,13 +80,17 @@ impl World {
         self.producers.borrow_mut().resize_with(2, || (line(), CancellationToken::new()));
         self.consumers.borrow_mut().resize_with(2, || {
             // Some share a process with a producer, and hand their commits over.
-            let neighbour = Some(Arc::downgrade(&self.producer().0)).filter(|_| self.chance.pick(0..2) == 0).unwrap_or_default();
+            let neighbour = Some(Arc::downgrade(&self.producer().0))
+                .filter(|_| self.chance.pick(0..2) == 0)
+                .unwrap_or_default();
             let consumer = Consumer {
                 log: self.log.clone(),
                 store: self.store(),
                 env: skewed(),
                 name: "simulated".into(),
-                on_commit: Box::new(move |committed| neighbour.upgrade().map_or((), |line| line.hand_over(committed))),
+                on_commit: Box::new(move |committed| {
+                    neighbour.upgrade().map_or((), |line| line.hand_over(committed))
+                }),
                 webhooks: None,
                 troubles: Troubles::default(),
             };
@@ -128,7 +134,9 @@ impl World {
     async fn try_move(&self, placements: &Placements, resource: &ResourceId, to: u16) -> bool {
         let dies = || self.chance.pick(0..6) == 0;
         match Move::close(placements, resource, to).await {
-            Ok(Some(closed)) => !dies() && closed.seal().await.is_ok() && !dies() && closed.open().await.is_ok(),
+            Ok(Some(closed)) => {
+                !dies() && closed.seal().await.is_ok() && !dies() && closed.open().await.is_ok()
+            }
             Ok(None) | Err(MoveError::AlreadyMoving(..)) => true,
             Err(_) => false,
         }
@@ -156,7 +164,8 @@ impl World {
         let store = self.store();
         for id in RESOURCES.map(|resource| resource.parse::<ResourceId>().unwrap()) {
             let (mut state, mut lines) = (Resource::default(), Vec::<LedgerLine>::new());
-            let as_line = |entry: &_| serde_json::from_value::<LedgerLine>(json!(LedgerItem::new(&id, entry))).unwrap();
+            let as_line =
+                |entry: &_| serde_json::from_value::<LedgerLine>(json!(LedgerItem::new(&id, entry))).unwrap();
             verify(&store, &id, |entries| lines.extend(entries.iter().map(as_line))).await.unwrap();
             if &*id == SCRATCH {
                 continue;
@@ -164,7 +173,8 @@ impl World {
             store.catch_up(&id, &mut state).await.unwrap();
             let (settings, book) = state.content().unwrap();
             let stored = json!(ResourceView::new(&id, state.head().seq, settings, book, &Role::Admin));
-            let history: Vec<_> = sent.iter().filter(|sent| sent.resource == id).map(|sent| sent.observation.clone()).collect();
+            let history: Vec<_> =
+                sent.iter().filter(|sent| sent.resource == id).map(|sent| sent.observation.clone()).collect();
             let mut checker = Checker::new(&history, &stored, true);
             lines.iter().for_each(|line| checker.read(line));
             checker.finish().unwrap_or_else(|broken| panic!("{id}: {broken}"));
@@ -172,7 +182,10 @@ impl World {
         let line = self.producer().0;
         for id in sent.iter().filter_map(|sent| sent.queued_as) {
             let fate = line.look_up(id, Duration::ZERO, pending()).await;
-            assert!(!matches!(fate, Fate::Queued { .. } | Fate::Failed(_)), "{id} was answered `queued`, and has no outcome");
+            assert!(
+                !matches!(fate, Fate::Queued { .. } | Fate::Failed(_)),
+                "{id} was answered `queued`, and has no outcome"
+            );
         }
     }
 }

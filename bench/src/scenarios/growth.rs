@@ -145,7 +145,7 @@ async fn jobs(stage: &Stage, mode: Mode, size: u64) -> Result<Vec<(&'static str,
         ),
         (
             "Import of seats",
-            command(&deployment, &["import", "hall", "hall.csv", "--prices", "minor"]).await?,
+            command(&deployment, &["import", "hall", "hall.csv", "--price-decimals", "0"]).await?,
         ),
     ];
 

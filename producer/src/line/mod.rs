@@ -281,15 +281,21 @@ impl Line {
         }))
     }
 
+    /// Empty if a deletion erased the entry.
     async fn fetch_page(
         &self,
         resource: &ResourceId,
         seq: Seq,
         until: Instant,
     ) -> firstcome_store::Result<Entries> {
-        let (mut entries, mut reader) = (Entries::default(), self.store.reader());
-        let too_slow = |_| Err(firstcome_store::Error::Unavailable("it does not answer".into()));
-        timeout_at(until, reader.page_holding(resource, seq, &mut entries)).await.unwrap_or_else(too_slow)?;
-        Ok(entries)
+        let unavailable = |why: &str| firstcome_store::Error::Unavailable(why.into());
+        let fetch = async {
+            let (mut entries, mut reader) = (Entries::default(), self.store.reader());
+            reader.page_holding(resource, seq, &mut entries).await?;
+            let is_known = entries.get(resource, seq).is_some()
+                || reader.resource(resource).await?.is_some_and(|row| row.erased_seq >= seq);
+            is_known.then_some(entries).ok_or_else(|| unavailable("it is catching up after a restore"))
+        };
+        timeout_at(until, fetch).await.unwrap_or_else(|_| Err(unavailable("it does not answer")))
     }
 }

@@ -1,6 +1,8 @@
 //! The table of routes. The router and the OpenAPI document are both made from it, so neither can
 //! have a route, or a rule of access, that the other lacks.
 
+mod exports;
+mod imports;
 mod operations;
 mod reads;
 mod requests;
@@ -19,8 +21,8 @@ use firstcome_api::{
     events::Event,
     problem::Code,
     views::{
-        ChallengeView, Page, PartitionView, ResourceSummary, ResourceView, Scoreboard, SeatMap, SeatView,
-        Ticket, Timeline, Token, WebhookView,
+        ChallengeView, ImportReport, Page, PartitionView, ResourceSummary, ResourceView, Scoreboard, SeatMap,
+        SeatView, Ticket, Timeline, Token, WebhookView,
     },
 };
 
@@ -29,6 +31,7 @@ pub(crate) use route::{Content, Route};
 use crate::{
     Producer,
     call::Access::{Admin, Public, Service, User},
+    files::export::Format,
     openapi::{self, AnySettings, MergePatch},
     reply,
 };
@@ -101,6 +104,13 @@ pub(crate) fn table() -> Vec<Route> {
         Route::get("/v1/resources/{id}/ledger", Admin, reads::list_ledger).named("list_ledger", "List every request with its decision")
             .query::<LedgerQuery>().returns::<Page<LedgerItem>>(),
 
+        Route::post("/v1/resources/{id}/import", Admin, imports::import).named("import", "Set seats or challenges from a file")
+            .query::<imports::ImportQuery>().takes_file().waits().returns::<ImportReport>(),
+        Route::post("/v1/resources/{id}/links", Admin, imports::make_links).named("make_links", "Turn a list of people into personal links")
+            .query::<imports::LinksQuery>().takes_file().returns_file(&Format::MEDIA_TYPES[..1]),
+        Route::get("/v1/resources/{id}/export/{what}", Admin, exports::export).named("export", "Download claims, the ledger or the scoreboard")
+            .query::<exports::ExportQuery>().returns_file(&Format::MEDIA_TYPES),
+
         Route::get("/v1/resources/{id}/stream", Public, operations::get_stream).named("get_stream", "Follow events and counts")
             .query::<StreamQuery>().streams::<Event>(),
         Route::post("/v1/resources/{id}/stream/tickets", User, operations::create_ticket).named("create_ticket", "Get a ticket for an EventSource")
@@ -121,6 +131,7 @@ pub(crate) fn router(producer: &Arc<Producer>) -> Router {
         .into_iter()
         .fold(Router::new(), |router, route| router.route(route.path, (route.handler)(producer.clone())));
     routes
+        .merge(crate::pages::router())
         .route("/openapi.json", get(async || reply::json(&openapi::document(&table()))))
         .fallback(async || {
             reply::problem(&Code::NotFound.because("there is no such route; /docs lists them"))

@@ -26,6 +26,10 @@ pub(crate) struct Content {
 }
 
 impl Content {
+    fn file(media_types: &'static [&'static str]) -> Option<Self> {
+        Some(Self { media_types, schema: |_| schemars::json_schema!({"type": "string", "format": "binary"}) })
+    }
+
     fn json<T: JsonSchema>() -> Option<Self> {
         Some(Self { media_types: &[reply::JSON], schema: SchemaGenerator::subschema_for::<T> })
     }
@@ -110,6 +114,14 @@ impl Route {
 
     pub fn returns<T: JsonSchema>(self) -> Self {
         Self { reply: Content::json::<T>(), ..self }
+    }
+
+    pub fn takes_file(self) -> Self {
+        Self { body: Content::file(&["application/octet-stream"]), needs_body: true, ..self }
+    }
+
+    pub fn returns_file(self, media_types: &'static [&'static str]) -> Self {
+        Self { reply: Content::file(media_types), ..self }
     }
 
     pub fn streams<T: JsonSchema>(self) -> Self {

@@ -39,8 +39,8 @@ pub(super) async fn get_settings(call: Call) -> Reply {
 pub(super) async fn put_resource(mut call: Call) -> Reply {
     let json = call.text(limits::SETTINGS_BYTES).await?;
     // Checked here too, so that a mistake gives no placement, and is refused while no consumer runs.
-    let checked = tokio::task::spawn_blocking(|| settings::check_new(&json).map(|()| json)).await;
-    edit(call, Target::Replace, checked.expect("checking does not panic")?).await
+    let json = crate::off_the_runtime(|| settings::check_new(&json).map(|()| json)).await?;
+    edit(call, Target::Replace, json).await
 }
 
 pub(super) async fn patch_resource(call: Call) -> Reply {

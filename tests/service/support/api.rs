@@ -40,14 +40,19 @@ impl Api {
 
     pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
         static TURN: AtomicUsize = AtomicUsize::new(0);
-        let request = self.clients[TURN.fetch_add(1, Relaxed) % self.clients.len()].request(method, &full(path));
+        let request =
+            self.clients[TURN.fetch_add(1, Relaxed) % self.clients.len()].request(method, &full(path));
         self.headers.iter().fold(request, |request, (name, value)| request.header(*name, value))
     }
 
     pub async fn send(&self, method: Method, path: &str, body: impl Into<reqwest::Body>) -> Reply {
         let response = self.request(method, path).body(body).send().await.unwrap();
         let (status, headers) = (response.status().as_u16(), response.headers().clone());
-        let text = if headers["content-type"] == "text/event-stream" { String::new() } else { response.text().await.unwrap() };
+        let text = if headers["content-type"] == "text/event-stream" {
+            String::new()
+        } else {
+            response.text().await.unwrap()
+        };
         Reply { status, headers, body: serde_json::from_str(&text).unwrap_or(text.into()) }
     }
 
@@ -97,7 +102,10 @@ impl Api {
 impl Reply {
     /// The reason, else the status, else a problem's code.
     pub fn outcome(&self) -> &str {
-        ["reason", "status", "code"].into_iter().find_map(|field| self.body[field].as_str()).unwrap_or_default()
+        ["reason", "status", "code"]
+            .into_iter()
+            .find_map(|field| self.body[field].as_str())
+            .unwrap_or_default()
     }
 
     #[track_caller]

@@ -49,7 +49,8 @@ impl App {
     }
 
     pub async fn start_usual_roles(&mut self) {
-        let roles: &[_] = if self.infra.is_some() { &["producer", "producer", "consumer"] } else { &["serve"] };
+        let roles: &[_] =
+            if self.infra.is_some() { &["producer", "producer", "consumer"] } else { &["serve"] };
         self.start_roles(roles).await;
     }
 
@@ -111,27 +112,57 @@ impl App {
     pub async fn sql(&self, sql: &str) {
         match &self.infra {
             Some(infra) => infra.execute(&self.name, sql).await.unwrap(),
-            None => rusqlite::Connection::open(self.path("firstcome-data/firstcome.db")).unwrap().execute_batch(sql).unwrap(),
+            None => rusqlite::Connection::open(self.path("firstcome-data/firstcome.db"))
+                .unwrap()
+                .execute_batch(sql)
+                .unwrap(),
         }
     }
 
     /// The first column of the first row.
     pub async fn sql_number(&self, sql: &str) -> i64 {
         match &self.infra {
-            Some(infra) => sqlx::query_scalar(sqlx::AssertSqlSafe(sql)).fetch_one(&mut infra.connect(&self.name).await.unwrap()).await.unwrap(),
-            None => rusqlite::Connection::open(self.path("firstcome-data/firstcome.db")).unwrap().query_row(sql, [], |row| row.get(0)).unwrap(),
+            Some(infra) => sqlx::query_scalar(sqlx::AssertSqlSafe(sql))
+                .fetch_one(&mut infra.connect(&self.name).await.unwrap())
+                .await
+                .unwrap(),
+            None => rusqlite::Connection::open(self.path("firstcome-data/firstcome.db"))
+                .unwrap()
+                .query_row(sql, [], |row| row.get(0))
+                .unwrap(),
         }
     }
 
     pub async fn partition_of(&self, resource: &str) -> u16 {
-        self.sql_number(&format!("SELECT partition_no FROM resources WHERE resource = '{resource}'")).await as u16
+        self.sql_number(&format!("SELECT partition_no FROM resources WHERE resource = '{resource}'")).await
+            as u16
     }
 
     /// Appends bytes to the request topic, as any other Kafka client could.
     pub async fn append(&self, partition: u16, bytes: &[u8]) {
-        let producer: rdkafka::producer::FutureProducer = self.infra.as_ref().unwrap().kafka_client().create().unwrap();
-        let record = rdkafka::producer::FutureRecord::<[u8], _>::to(&self.name).partition(partition.into()).payload(bytes);
+        let producer: rdkafka::producer::FutureProducer =
+            self.infra.as_ref().unwrap().kafka_client().create().unwrap();
+        let record = rdkafka::producer::FutureRecord::<[u8], _>::to(&self.name)
+            .partition(partition.into())
+            .payload(bytes);
         producer.send(record, None).await.unwrap();
+    }
+
+    /// Runs another program with the service's address and keys, and returns what it printed.
+    pub async fn run_program(&self, program: &str, arguments: &[&str]) -> String {
+        let mut command = tokio::process::Command::from(self.prepare(std::process::Command::new(program)));
+        let output = command
+            .args(arguments)
+            .output()
+            .await
+            .unwrap_or_else(|error| panic!("{program}: {error}; scripts/test installs it"));
+        let printed = String::from_utf8_lossy(&output.stdout).into_owned();
+        assert!(
+            output.status.success(),
+            "{program} failed:\n{printed}\n{}",
+            String::from_utf8_lossy(&output.stderr)
+        );
+        printed
     }
 
     /// Runs one of Kafka's own tools against the brokers.
@@ -139,7 +170,12 @@ impl App {
         std::fs::write(self.path("input"), input).unwrap();
         let mut tool = tokio::process::Command::new(firstcome_testbed::checkout().join("scripts/services"));
         tool.args(["java", class, "--bootstrap-server", &self.infra.as_ref().unwrap().kafka]);
-        let output = tool.args(arguments).stdin(std::fs::File::open(self.path("input")).unwrap()).output().await.unwrap();
+        let output = tool
+            .args(arguments)
+            .stdin(std::fs::File::open(self.path("input")).unwrap())
+            .output()
+            .await
+            .unwrap();
         assert!(output.status.success(), "{output:?}");
         String::from_utf8(output.stdout).unwrap()
     }

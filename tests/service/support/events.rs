@@ -30,7 +30,9 @@ impl Events {
                     return Some(serde_json::from_str(data).unwrap());
                 }
             }
-            let chunk = tokio::time::timeout(Duration::from_secs(30), self.response.chunk()).await.expect("no event came");
+            let chunk = tokio::time::timeout(Duration::from_secs(30), self.response.chunk())
+                .await
+                .expect("no event came");
             self.unread.extend(chunk.ok()??);
         }
     }

@@ -91,3 +91,7 @@ pub async fn serve(router: axum::Router) -> String {
     tokio::spawn(axum::serve(listener, router).into_future());
     url
 }
+
+pub fn in_checkout(path: &str) -> String {
+    firstcome_testbed::checkout().join(path).display().to_string()
+}

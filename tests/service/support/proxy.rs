@@ -43,7 +43,11 @@ pub struct Proxy {
 impl Proxy {
     pub async fn to(port: u16) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let (own_port, link, commits_caught) = (listener.local_addr().unwrap().port(), watch::Sender::new(Link::Open), Arc::<AtomicU64>::default());
+        let (own_port, link, commits_caught) = (
+            listener.local_addr().unwrap().port(),
+            watch::Sender::new(Link::Open),
+            Arc::<AtomicU64>::default(),
+        );
         let (state, caught) = (link.subscribe(), commits_caught.clone());
         let task = tokio::spawn(async move {
             while let Ok((client, _)) = listener.accept().await {
@@ -71,7 +75,12 @@ impl Proxy {
     }
 }
 
-async fn relay(mut client: TcpStream, port: u16, mut link: watch::Receiver<Link>, caught: Arc<AtomicU64>) -> Option<()> {
+async fn relay(
+    mut client: TcpStream,
+    port: u16,
+    mut link: watch::Receiver<Link>,
+    caught: Arc<AtomicU64>,
+) -> Option<()> {
     let mut server = TcpStream::connect(("127.0.0.1", port)).await.ok()?;
     client.set_nodelay(true).and(server.set_nodelay(true)).ok()?;
     let ((from_client, to_client), (from_server, to_server)) = (client.split(), server.split());
@@ -83,7 +92,12 @@ async fn relay(mut client: TcpStream, port: u16, mut link: watch::Receiver<Link>
 }
 
 /// `caught` is given for the direction toward the server.
-async fn pump(mut from: ReadHalf<'_>, mut to: WriteHalf<'_>, mut link: watch::Receiver<Link>, caught: Option<&AtomicU64>) -> Option<()> {
+async fn pump(
+    mut from: ReadHalf<'_>,
+    mut to: WriteHalf<'_>,
+    mut link: watch::Receiver<Link>,
+    caught: Option<&AtomicU64>,
+) -> Option<()> {
     let (mut buffer, mut has_decisions) = (vec![0; 65_536], false);
     loop {
         let length = from.read(&mut buffer).await.ok().filter(|&length| length > 0)?;

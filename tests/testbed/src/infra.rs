@@ -93,7 +93,9 @@ impl OwnServers {
         let variables = variables.iter().map(|&(name, value)| (name.into(), value.into())).collect();
         let mut servers = Self {
             infra: Infra { kafka: String::new(), database: "mysql://unset".parse().unwrap() },
-            folder, wrapper: Vec::new(), variables,
+            folder,
+            wrapper: Vec::new(),
+            variables,
         };
         let exports = servers.run(&["up"]).await.replace('\\', "");
         let value = |name| exports.split_whitespace().find_map(|word| word.strip_prefix(name)).unwrap();

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use contest::{ChallengeView, Scoreboard, StandingView, Timeline, board_for};
-pub use operations::{BusyResource, PartitionView, Ticket, Token, WebhookView};
+pub use operations::{BusyResource, ImportReport, PartitionView, Ticket, Token, WebhookView};
 pub use resource::{CountsView, ResourceSummary, ResourceView, SeatMap, SeatView};
 
 #[derive(Serialize, Deserialize, JsonSchema)]

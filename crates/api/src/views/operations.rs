@@ -54,3 +54,36 @@ pub struct Ticket {
     pub ticket: String,
     pub expires_at: Time,
 }
+
+/// What a file changes. The file's list replaces the resource's.
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+pub struct ImportReport {
+    /// `seats` or `challenges`.
+    pub list: String,
+    /// Whether the resource is new.
+    pub creates: bool,
+    pub added: Tally,
+    pub changed: Tally,
+    pub removed: Tally,
+    pub unchanged: u64,
+    /// How the file was read, such as columns that are not used.
+    pub notes: Vec<String>,
+    /// The answer to the request that changes the settings; null in a dry run.
+    pub answer: Option<serde_json::Value>,
+}
+
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+pub struct Tally {
+    pub count: u64,
+    /// The first few ids.
+    pub first: Vec<String>,
+}
+
+impl Tally {
+    pub fn note(&mut self, id: &str, most_listed: usize) {
+        self.count += 1;
+        if self.first.len() < most_listed {
+            self.first.push(id.into());
+        }
+    }
+}

@@ -39,6 +39,7 @@ pub struct Checker<'a> {
     by_seq: HashMap<Seq, Vec<usize>>,
     /// Each observation's entry.
     seqs: Vec<Option<Seq>>,
+    key_used_by: HashMap<usize, Seq>,
     same_clock: bool,
     replay: Replay<'a>,
     entries: u64,
@@ -72,6 +73,7 @@ impl<'a> Checker<'a> {
             by_mark,
             by_seq,
             seqs: vec![None; history.len()],
+            key_used_by: HashMap::new(),
             same_clock,
             replay: Replay::new(stored),
             entries: 0,
@@ -114,16 +116,15 @@ impl<'a> Checker<'a> {
             detail: format!("entry {seq} is for {mark}, which nobody sent"),
         })?;
         // These refusals leave the key unused, so a resend is rightly decided again.
-        let may_repeat = matches!(line.reason, Some(Reason::NotOpen | Reason::Paused));
-        let earlier = self.seqs[index];
-        if may_repeat && (earlier.is_some() || self.history[index].told.seq().is_some_and(|told| told != seq))
-        {
-            return Ok(());
+        if !matches!(line.reason, Some(Reason::NotOpen | Reason::Paused)) {
+            let earlier = self.key_used_by.insert(index, seq);
+            require(earlier.is_none(), NOTHING_LOST, || {
+                format!("{mark} was decided twice, in entries {earlier:?} and {seq}")
+            })?;
         }
-        require(earlier.is_none(), NOTHING_LOST, || {
-            format!("{mark} was decided twice, in entries {earlier:?} and {seq}")
-        })?;
-        self.place(index, line)
+        let is_its_entry =
+            self.seqs[index].is_none() && self.history[index].told.seq().is_none_or(|told| told == seq);
+        if is_its_entry { self.place(index, line) } else { Ok(()) }
     }
 
     fn place(&mut self, index: usize, line: &Line) -> Result<(), Violation> {

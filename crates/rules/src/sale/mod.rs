@@ -239,7 +239,11 @@ impl Sale {
     fn awaited(&self, at: Time) -> Pools {
         self.waitlist.wants().fold(Pools::NONE, |awaited, want| {
             // A named category is waited for even before it opens, when only an override could take from it.
-            let pools = if want.category.is_some() { self.room.pools_for(&want.category) } else { self.room.pools_for_waiting(want, at) };
+            let pools = if want.category.is_some() {
+                self.room.pools_for(&want.category)
+            } else {
+                self.room.pools_for_waiting(want, at)
+            };
             awaited.with(self.room.could_ever_hold(want, pools))
         })
     }

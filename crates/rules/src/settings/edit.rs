@@ -5,7 +5,7 @@ use super::{
     document::{Document, merged_item, to_raw},
 };
 use crate::{
-    Book, Change, Invalid, Problem, Reason, Seq,
+    Book, Change, Decision, Invalid, Name, Problem, Reason, Seq,
     entry::{Missing, Verdict},
     json::{self, ensure, ensure_bytes},
     limits,
@@ -29,6 +29,14 @@ pub fn check_new(json: &str) -> Result<(), Invalid> {
 /// Checks that a patch is a JSON object. Only the rules can check its result.
 pub fn check_patch(json: &str) -> Result<(), Invalid> {
     Document::parse(json).map(drop)
+}
+
+/// Tries an edit without making it. Returns the taken seats or solved challenges for which it would be rejected.
+pub fn preview(current: Option<(&Settings, &Book)>, edit: &Edit) -> Result<Vec<Name>, Problem> {
+    Ok(match judge_edit(current, edit, 0)?.decision {
+        Decision::Refused(refusal) => refusal.names,
+        _ => Vec::new(),
+    })
 }
 
 fn check(

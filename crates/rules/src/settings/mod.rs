@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 pub use contest::{BloodBonus, Challenge, ContestSettings, Curve, FlagSetting};
 pub use counter::CounterSettings;
 pub(crate) use edit::judge_edit;
-pub use edit::{check_new, check_patch};
+pub use edit::{check_new, check_patch, preview};
 pub use limit::Limit;
 pub use sale::{Category, Order, SEATS_PER_BLOCK, SaleSettings, Seat, WaitlistSettings};
 pub use webhook::{EventType, Format, Webhook};

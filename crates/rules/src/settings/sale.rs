@@ -29,6 +29,9 @@ pub struct SaleSettings {
     /// Of one unit, in minor units of money.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub price: Option<u64>,
+    /// An ISO 4217 code such as `EUR`, for pages to show prices in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub currency: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub waitlist: Option<WaitlistSettings>,
     #[serde(default, skip_serializing)]
@@ -112,6 +115,8 @@ impl SaleSettings {
         let offer_seconds = self.waitlist.as_ref().and_then(|waitlist| waitlist.offer_seconds);
         ensure_within("waitlist.offer_seconds", offer_seconds, 1..=limits::SECONDS)?;
         check_price(self.price)?;
+        let is_code = |code: &String| code.len() == 3 && code.bytes().all(|byte| byte.is_ascii_uppercase());
+        ensure(self.currency.iter().all(is_code), "currency", "must be three capital letters, such as EUR")?;
 
         let mut categories = HashSet::new();
         ensure_each("categories", &self.categories, |category| {

@@ -130,13 +130,23 @@ impl Twin {
 
     /// Team, score, mileage and solves.
     fn standings(&self, before: i64) -> Vec<(String, i64, u64, u64)> {
-        let counts = |team: &usize, at: i64| at < before && !self.banned.contains(team) && !self.hidden.contains(team);
+        let counts =
+            |team: &usize, at: i64| at < before && !self.banned.contains(team) && !self.hidden.contains(team);
         let mut rows = Vec::new();
         for team in 0..6 {
-            let mut gains: Vec<_> = self.awards.iter().filter(|award| award.2 == team && counts(&team, award.1)).map(|award| (award.0, award.3)).collect();
+            let mut gains: Vec<_> = self
+                .awards
+                .iter()
+                .filter(|award| award.2 == team && counts(&team, award.1))
+                .map(|award| (award.0, award.3))
+                .collect();
             let (mut mileage, mut solves) = (0, 0);
             for (challenge, points) in self.points.into_iter().enumerate() {
-                let solvers: Vec<_> = self.solves.iter().filter(|solve| solve.3 == challenge && counts(&solve.2, solve.1)).collect();
+                let solvers: Vec<_> = self
+                    .solves
+                    .iter()
+                    .filter(|solve| solve.3 == challenge && counts(&solve.2, solve.1))
+                    .collect();
                 let Some(place) = solvers.iter().position(|solve| solve.2 == team) else { continue };
                 let value = (points - 7 * (solvers.len() as i64 - 1)).max(0);
                 gains.push((solvers[place].0, value + (value * [50, 5].get(place).unwrap_or(&0) + 99) / 100));
@@ -144,11 +154,19 @@ impl Twin {
             }
             let last_scored = gains.iter().filter(|gain| gain.1 != 0).map(|gain| gain.0).max();
             if solves > 0 || last_scored.is_some() {
-                rows.push((Reverse(gains.iter().map(|gain| gain.1).sum::<i64>()), last_scored.unwrap_or(u64::MAX), team.to_string(), mileage, solves));
+                rows.push((
+                    Reverse(gains.iter().map(|gain| gain.1).sum::<i64>()),
+                    last_scored.unwrap_or(u64::MAX),
+                    team.to_string(),
+                    mileage,
+                    solves,
+                ));
             }
         }
         rows.sort();
-        rows.into_iter().map(|(Reverse(score), _, team, mileage, solves)| (team, score, mileage, solves)).collect()
+        rows.into_iter()
+            .map(|(Reverse(score), _, team, mileage, solves)| (team, score, mileage, solves))
+            .collect()
     }
 }
 

@@ -1,4 +1,7 @@
-use firstcome_rules::{Action, Decision, request::{ClaimRequest, Target}};
+use firstcome_rules::{
+    Action, Decision,
+    request::{ClaimRequest, Target},
+};
 use proptest::{collection::vec, prelude::*};
 use serde_json::json;
 
@@ -6,8 +9,13 @@ use crate::scenario::{Run, check, claim, edit, name};
 
 /// Rows of these lengths, with seats A1, A2 and so on.
 fn hall(rows: &[usize], more: &str) -> String {
-    let seats = ('A'..).zip(rows).flat_map(|(row, &length)| (1..=length).map(move |seat| json!({"id": format!("{row}{seat}"), "row": row})));
-    format!(r#"{{"kind":"seats","max_per_user":"unlimited"{more},"seats":{}}}"#, json!(seats.collect::<Vec<_>>()))
+    let seats = ('A'..).zip(rows).flat_map(|(row, &length)| {
+        (1..=length).map(move |seat| json!({"id": format!("{row}{seat}"), "row": row}))
+    });
+    format!(
+        r#"{{"kind":"seats","max_per_user":"unlimited"{more},"seats":{}}}"#,
+        json!(seats.collect::<Vec<_>>())
+    )
 }
 
 #[test]
@@ -94,12 +102,16 @@ fn a_hall_of_many_blocks_grows_and_shrinks() {
 /// Tries every start. A seat is its row and whether it is free.
 fn naive_best(seats: &[(usize, bool)], party: usize) -> Option<usize> {
     let is_free = |row, seat: Option<usize>| seat.and_then(|seat| seats.get(seat)) == Some(&(row, true));
-    let fitting = (0..seats.len()).filter(|&start| (start..start + party).all(|seat| is_free(seats[start].0, Some(seat))));
+    let fitting = (0..seats.len())
+        .filter(|&start| (start..start + party).all(|seat| is_free(seats[start].0, Some(seat))));
     fitting.min_by_key(|&start| {
         let (row, end) = (seats[start].0, start + party);
         let strands_before = is_free(row, start.checked_sub(1)) && !is_free(row, start.checked_sub(2));
         let strands_after = is_free(row, Some(end)) && !is_free(row, Some(end + 1));
-        let (before, after) = (seats[..start].iter().filter(|seat| seat.0 == row).count(), seats[end..].iter().filter(|seat| seat.0 == row).count());
+        let (before, after) = (
+            seats[..start].iter().filter(|seat| seat.0 == row).count(),
+            seats[end..].iter().filter(|seat| seat.0 == row).count(),
+        );
         (row, strands_before || strands_after, before.abs_diff(after), start)
     })
 }

@@ -49,7 +49,10 @@ fn settings_that_contradict_themselves_are_refused_by_field_and_change_nothing()
             _ => r#"{"kind":"contest"}"#,
         });
         let refusal = run.send(edit(Target::Patch, patch));
-        assert!(matches!(&refusal, Err(Problem::InvalidSettings(invalid)) if invalid.field == field), "{line}: {refusal:?}");
+        assert!(
+            matches!(&refusal, Err(Problem::InvalidSettings(invalid)) if invalid.field == field),
+            "{line}: {refusal:?}"
+        );
         assert_eq!(run.resource.head().seq, 1);
     }
 }

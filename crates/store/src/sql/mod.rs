@@ -53,7 +53,12 @@ pub struct Table {
 
 impl Table {
     fn insert_into(&self, replace: bool, columns: &[&str]) -> String {
-        format!("{} INTO {} ({}) VALUES ", if replace { "REPLACE" } else { "INSERT" }, self.name, columns.join(","))
+        format!(
+            "{} INTO {} ({}) VALUES ",
+            if replace { "REPLACE" } else { "INSERT" },
+            self.name,
+            columns.join(",")
+        )
     }
 
     /// Of one row.

@@ -13,7 +13,7 @@ use sqlx::{
     query::Query,
 };
 
-use super::{script::Script, Connection, Database, Dialect, Purpose, Row, Value, Write};
+use super::{Connection, Database, Dialect, Purpose, Row, Value, Write, script::Script};
 use crate::{Error, Result};
 
 const STATEMENT_TIMEOUT: Duration = Duration::from_secs(15);
@@ -177,7 +177,9 @@ impl MySqlLink {
         let mut index = 0;
         loop {
             match within(STATEMENT_TIMEOUT, results.try_next()).await {
-                Ok(Some(done)) if fence == Some(index) && done.rows_affected() != 1 => return Err(Error::Fenced),
+                Ok(Some(done)) if fence == Some(index) && done.rows_affected() != 1 => {
+                    return Err(Error::Fenced);
+                }
                 Ok(Some(_)) => index += 1,
                 Ok(None) => return Ok(()),
                 Err(error) => return Err(error.into()),
@@ -207,15 +209,20 @@ impl Connection for MySqlLink {
                 }
                 Write::Schema(sql) => match self.script(sql).await {
                     // DDL commits by itself, so a migration that died may have taken this step without noting it.
-                    Err(error) if error_number(&error).is_some_and(|number| TABLE_OR_INDEX_EXISTS.contains(&number)) => {}
+                    Err(error)
+                        if error_number(&error)
+                            .is_some_and(|number| TABLE_OR_INDEX_EXISTS.contains(&number)) => {}
                     done => done?,
                 },
                 Write::Purge(sql, values) => {
                     self.run(&mut script).await?;
-                    while self.execute(format!("{sql} LIMIT {ROWS_PER_PURGE}"), &values).await? == ROWS_PER_PURGE {}
+                    while self.execute(format!("{sql} LIMIT {ROWS_PER_PURGE}"), &values).await?
+                        == ROWS_PER_PURGE
+                    {}
                 }
                 Write::Rows { table, replace, values } => {
-                    let is_large = |row: &[Value]| row.iter().map(Value::bytes).sum::<usize>() > LARGE_ROW_BYTES;
+                    let is_large =
+                        |row: &[Value]| row.iter().map(Value::bytes).sum::<usize>() > LARGE_ROW_BYTES;
                     let rows: Vec<_> = values.chunks(table.columns.len()).collect();
                     for rows in rows.chunk_by(|one, next| !is_large(one) && !is_large(next)) {
                         if is_large(rows[0]) {

@@ -38,10 +38,18 @@ impl Script {
     }
 
     /// Adds rows until it is full, and returns the rest. Columns that are null in all of them are left out.
-    pub fn push_rows<'a>(&mut self, table: &Table, replace: bool, mut rows: &'a [&'a [Value]]) -> &'a [&'a [Value]] {
+    pub fn push_rows<'a>(
+        &mut self,
+        table: &Table,
+        replace: bool,
+        mut rows: &'a [&'a [Value]],
+    ) -> &'a [&'a [Value]] {
         self.begin_statement();
-        let used: Vec<_> = (0..table.columns.len()).filter(|&column| rows.iter().any(|row| row[column] != Value::Null)).collect();
-        self.text += &table.insert_into(replace, &used.iter().map(|&column| table.columns[column]).collect::<Vec<_>>());
+        let used: Vec<_> = (0..table.columns.len())
+            .filter(|&column| rows.iter().any(|row| row[column] != Value::Null))
+            .collect();
+        self.text += &table
+            .insert_into(replace, &used.iter().map(|&column| table.columns[column]).collect::<Vec<_>>());
         while let Some(row) = rows.split_off_first() {
             for (position, &column) in used.iter().enumerate() {
                 self.text.push(if position == 0 { '(' } else { ',' });
@@ -71,6 +79,9 @@ impl Script {
 #[test]
 fn text_cannot_leave_its_literal() {
     let mut script = Script::default();
-    script.push("SELECT ?, ?, ?, ?", &["ann".into(), "'?\\".into(), Value::Integer(-1), Value::Bytes(vec![0, 255])]);
+    script.push(
+        "SELECT ?, ?, ?, ?",
+        &["ann".into(), "'?\\".into(), Value::Integer(-1), Value::Bytes(vec![0, 255])],
+    );
     assert_eq!(script.text, "SELECT 'ann', _utf8mb4 X'273f5c', -1, X'00ff'");
 }
