@@ -26,7 +26,7 @@ struct Cli {
     /// One short round, the best-known rivals only, and a tenth of the data
     #[arg(long)]
     quick: bool,
-    /// [default: both]
+    /// [default: all]
     #[arg(long)]
     mode: Option<Mode>,
     #[command(subcommand)]
@@ -45,6 +45,15 @@ fn main() -> Result<()> {
     if let Some(Child::Rival(args)) = cli.child {
         return tokio::runtime::Runtime::new()?.block_on(rivals::serve(args));
     }
+    // A panic aborts, which would leave the servers that were started here running.
+    let report_panic = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        report_panic(panic);
+        std::process::Command::new("pkill")
+            .args(["-KILL", "-P", &std::process::id().to_string()])
+            .status()
+            .ok();
+    }));
     // One thread, so that the driver takes as little as it can from what it measures.
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
         let stage =

@@ -4,6 +4,7 @@ use std::fmt::{Display, Write};
 
 use crate::measure::Figures;
 
+#[derive(Clone, Copy)]
 pub enum Target {
     AtLeast(f64),
     AtMost(f64),

@@ -28,6 +28,9 @@ pub enum Mode {
     /// A producer and a consumer, each a process.
     #[strum(to_string = "Kafka + MySQL")]
     Cluster,
+    /// Both in one process, which spares reading answers back. Only in races.
+    #[strum(to_string = "Kafka + MySQL, one process")]
+    Joined,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -79,6 +82,7 @@ pub struct Stage {
     pub rounds: usize,
     pub duration: Duration,
     pub is_quick: bool,
+    pub racing_modes: Vec<Mode>,
     pub modes: Vec<Mode>,
     infra: Infra,
     redis: Server,
@@ -86,7 +90,8 @@ pub struct Stage {
 }
 
 impl Stage {
-    pub async fn new(is_quick: bool, modes: Vec<Mode>) -> Result<Self> {
+    pub async fn new(is_quick: bool, racing_modes: Vec<Mode>) -> Result<Self> {
+        let modes = racing_modes.iter().copied().filter(|&mode| mode != Mode::Joined).collect();
         let (folder, port) = (TempDir::new()?, free_port());
         let mut command = Command::new("redis-server");
         command.current_dir(folder.path()).args([
@@ -110,7 +115,17 @@ impl Stage {
         let (rounds, duration) =
             if is_quick { (1, Duration::from_secs(2)) } else { (3, Duration::from_secs(3)) };
         let binary = std::env::current_exe()?.with_file_name("firstcome");
-        Ok(Self { binary, rounds, duration, is_quick, modes, infra: Infra::shared(), redis, folder })
+        Ok(Self {
+            binary,
+            rounds,
+            duration,
+            is_quick,
+            racing_modes,
+            modes,
+            infra: Infra::shared(),
+            redis,
+            folder,
+        })
     }
 
     /// `full`, or a tenth of it in the quick form.
@@ -120,7 +135,7 @@ impl Stage {
 
     pub async fn deploy(&self, mode: Mode) -> Deployment {
         let mut deployment =
-            Deployment::new(&self.binary, (mode == Mode::Cluster).then(|| self.infra.clone()));
+            Deployment::new(&self.binary, (mode != Mode::Embedded).then(|| self.infra.clone()));
         deployment.set("partitions", "4");
         deployment
             .start_roles(if mode == Mode::Cluster { &["producer", "consumer"] } else { &["serve"] })

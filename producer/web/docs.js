@@ -5,6 +5,9 @@ import { badge, card, h, quiet, stack, table } from "./dom.js";
 
 /** @typedef {import("./types.js").Json} Json */
 
+/** Shows what stands between backticks as code. @param {string} [text] */
+const prose = (text = "") => text.split("`").map((piece, index) => (index % 2 ? h("code", {}, piece) : piece));
+
 /** @param {Json} schema @returns {import("./dom.js").Child[]} */
 function typeOf(schema) {
   if (schema.$ref) {
@@ -33,13 +36,15 @@ function describe(schema) {
   const fields = Object.entries(schema.properties ?? {}).map(([name, field]) => [
     [h("code", {}, name), schema.required?.includes(name) && " *"],
     typeOf(field),
-    field.description,
+    prose(field.description),
   ]);
   /** @type {Json[]} */
   const choices = schema.oneOf ?? [];
-  const values = choices.filter((choice) => !choice.properties).map((choice) => [typeOf(choice), choice.description]);
+  const values = choices
+    .filter((choice) => !choice.properties)
+    .map((choice) => [typeOf(choice), prose(choice.description)]);
   return [
-    schema.description && h("p", {}, schema.description),
+    schema.description && h("p", {}, prose(schema.description)),
     fields.length > 0 && table(["Field", "Type", "Meaning"], fields, ""),
     values.length > 0 && table(["Value", "Meaning"], values, ""),
     fields.length + choices.length === 0 && h("p", {}, typeOf(schema)),
@@ -58,19 +63,19 @@ function describeOperation(method, path, { summary, description, parameters, req
     h("code", {}, input.name),
     input.in,
     typeOf(input.schema),
-    input.description,
+    prose(input.description),
   ]);
   const replies = Object.entries(responses).map(([status, response]) => [
     status,
     bodyOf(response),
-    response.description,
+    prose(response.description),
   ]);
   return h(
     "details",
     {},
     h("summary", {}, badge("open", method.toUpperCase()), " ", h("code", {}, path), " ", h("small", {}, summary)),
     stack(
-      h("p", {}, `Who may: ${description}`),
+      h("p", {}, prose(`Who may: ${description}`)),
       inputs.length > 0 && table(["Parameter", "In", "Type", "Meaning"], inputs, ""),
       requestBody && h("p", {}, "Body: ", bodyOf(requestBody)),
       table(["Status", "Body", "Meaning"], replies, ""),
@@ -87,7 +92,7 @@ const schemas = Object.entries(components.schemas).map(([name, schema]) =>
   Object.assign(card(name, describe(schema)), { id: name }),
 );
 const intro = quiet(
-  info.description,
+  prose(info.description),
   " Fields marked * are always there. ",
   h("a", { href: "/openapi.json" }, "OpenAPI document"),
 );

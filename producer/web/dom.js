@@ -98,11 +98,15 @@ export function table(headings, rows, ifEmpty) {
       h(
         "tr",
         {},
-        cells.map((cell) => h("td", {}, cell)),
+        cells.map((cell, column) => h("td", { "data-heading": headings[column] }, cell)),
       ),
     ),
   );
-  return h("div", { class: "scroll" }, h("table", {}, head, body));
+  return h(
+    "div",
+    { class: "scroll" },
+    h("table", { class: headings.length > 4 && headings[0] !== "#" && "folds" }, head, body),
+  );
 }
 
 /** A place for what an action has to say. It runs one action at a time, so a double click is one click. */

@@ -129,6 +129,7 @@ export function seatMap(id, { legend: keys, canPick, isPicked, onPick }) {
       h("div", { class: "seat-row" }, h("small", {}, row), buttons.splice(0, states.length), h("small")),
     ]);
     fill(hall, rows.length > 0 ? rows : quiet("There are no seats yet."));
+    hall.scrollLeft = (hall.scrollWidth - hall.clientWidth) / 2;
   }
 
   const refresh = poll(element, 2500, async () => {

@@ -179,8 +179,7 @@ async fn topics_made_anew_stop_the_partition_until_it_is_resumed() {
 #[tokio::test]
 async fn a_record_of_a_newer_format_stops_its_partition() {
     let app = App::start(Mode::Cluster, &[]).await;
-    let rest = [2, 0];
-    app.append(1, &[b"fcom", &xxhash_rust::xxh3::xxh3_64(&rest).to_be_bytes()[..], &rest].concat()).await;
+    app.append_newer_record(1).await;
     assert_contains(until_stopped(&app, 1).await, "upgrade this consumer");
     assert_eq!(app.partitions().await[1]["lag"], 1);
 }

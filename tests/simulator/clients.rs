@@ -31,7 +31,7 @@ pub struct Sent {
 }
 
 pub fn creation(resource: &str, opens_at: firstcome_rules::Time) -> Action {
-    let settings = match resource {
+    put(match resource {
         "gig" => {
             json!({"kind": "stock", "capacity": 6, "max_per_user": 3, "hold_seconds": 1, "waitlist": {"limit": 4}, "opens_at": opens_at})
         }
@@ -42,13 +42,16 @@ pub fn creation(resource: &str, opens_at: firstcome_rules::Time) -> Action {
         _ => {
             json!({"kind": "seats", "max_per_user": 4, "hold_seconds": 2, "seats": (0..24).map(|id| json!({"id": id, "row": id / 6})).collect::<Value>()})
         }
-    };
+    })
+}
+
+pub fn put(settings: Value) -> Action {
     Action::Settings(
         Edit { target: Target::Replace, json: settings.to_string(), force: false, precondition: None }.into(),
     )
 }
 
-fn action<B: ActionBody + DeserializeOwned>(body: Value) -> Action {
+pub fn action<B: ActionBody + DeserializeOwned>(body: Value) -> Action {
     serde_json::from_str::<B>(&body.to_string()).unwrap().into_action(&Role::Admin, 0).unwrap()
 }
 

@@ -37,12 +37,38 @@ pub struct World {
     consumers: RefCell<Vec<AbortOnDropHandle<()>>>,
 }
 
-pub async fn run(seed: u64) -> Vec<String> {
+async fn start(seed: u64) -> World {
     let chance = Arc::new(Chance::new(seed));
     let (log, database) = (Arc::new(FaultyLog::new(chance.clone())), FaultyDatabase::new(chance.clone()));
     let world = World { chance, log, database, producers: RefCell::default(), consumers: RefCell::default() };
     world.store().migrate().await.unwrap();
     world.restart_the_missing();
+    world
+}
+
+/// Minutes pass, so the owner drops the resource from memory before its hold is due.
+#[tokio::test(start_paused = true)]
+async fn a_hold_lapses_on_time_on_a_resource_that_was_dropped() {
+    let (world, id) = (start(0).await, "gig".parse().unwrap());
+    let settings = crate::clients::put(json!({"kind": "stock", "capacity": 1, "hold_seconds": 300}));
+    let claim = crate::clients::action::<bodies::ClaimBody>(json!({"user": "ann"}));
+    world
+        .producer()
+        .0
+        .submit(
+            &id,
+            &[settings, claim].map(|action| bodies::request(&Role::Admin, action, None).unwrap()),
+            PATIENCE,
+        )
+        .await;
+    for (seconds, held) in [(299, 1), (2, 0)] {
+        sleep(Duration::from_secs(seconds)).await;
+        assert_eq!(world.store().reader().resource(&id).await.unwrap().unwrap().counts.held, held);
+    }
+}
+
+pub async fn run(seed: u64) -> Vec<String> {
+    let world = start(seed).await;
     let opens_at = world.chance.env(0).now().plus_seconds(1);
     for resource in RESOURCES {
         let request = bodies::request(&Role::Admin, creation(resource, opens_at), None).unwrap();

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use firstcome_client::{Client, load::Pace};
-use firstcome_testbed::{Deployment, JWT_SECRET};
+use firstcome_testbed::{Deployment, JWT_SECRET, SERVICE_KEY};
 use jsonwebtoken::{EncodingKey, Header};
 use reqwest::Method;
 use serde_json::{Value, json};
@@ -46,6 +46,8 @@ enum Kind {
     Tokens,
     #[strum(to_string = "Claims beside 10,000 open streams")]
     Streams,
+    #[strum(to_string = "Claims beside 10,000 long polls")]
+    LongPolls,
 }
 
 pub fn hall(seats: u64) -> Value {
@@ -71,29 +73,50 @@ pub async fn fill(deployment: &Deployment, claims: u64) -> Result<Vec<u64>> {
     Ok((2..claims + 2).collect())
 }
 
-async fn open_streams(deployment: &Deployment, count: u64) -> Result<JoinSet<()>> {
+/// Sends each of these paths with its credential, and goes on reading whatever comes.
+async fn hold_open(
+    deployment: &Deployment,
+    calls: impl Iterator<Item = (String, String)>,
+    is_stream: bool,
+) -> Result<JoinSet<()>> {
     let mut readers = JoinSet::new();
-    for token in tokens(count)? {
+    for (path, credential) in calls {
         let (mut stream, mut input) = (TcpStream::connect(deployment.producers[0].address).await?, [0; 1024]);
         let request = format!(
-            "GET /v1/resources/{RESOURCE}/stream HTTP/1.1\r\nhost: localhost\r\nauthorization: Bearer {token}\r\n\r\n"
+            "GET {path} HTTP/1.1\r\nhost: localhost\r\nprefer: wait=30\r\nauthorization: Bearer {credential}\r\n\r\n"
         );
         stream.write_all(request.as_bytes()).await?;
         ensure!(
-            stream.read(&mut input).await? > 0 && input.starts_with(b"HTTP/1.1 200"),
+            !is_stream || stream.read(&mut input).await? > 0 && input.starts_with(b"HTTP/1.1 200"),
             "a stream was refused"
         );
-        readers.spawn(async move { while stream.read(&mut input).await.is_ok_and(|read| read > 0) {} });
+        readers.spawn(async move {
+            while stream.read(&mut input).await.is_ok_and(|read| read > 0) && is_stream {}
+        });
     }
     Ok(readers)
 }
 
-async fn request_addresses(admin: &Client, count: u64) -> Result<Vec<String>> {
+/// A long poll needs a request that stays undecided: one on another partition, which is stopped here.
+async fn undecided_addresses(deployment: &Deployment, count: u64) -> Result<Vec<String>> {
+    let (admin, stopped) = (deployment.admin(), (firstcome_log::propose_partition(RESOURCE, 4) + 1) % 4);
+    admin
+        .accepted(
+            admin.request(Method::PUT, "/v1/resources/stuck").json(&json!({"kind": "stock", "capacity": 1})),
+        )
+        .await?;
+    deployment.run(&["partitions", "move", "stuck", &stopped.to_string()]).await;
+    deployment.append_newer_record(stopped).await;
+    request_addresses(&admin, "stuck", "respond-async", count).await
+}
+
+async fn request_addresses(admin: &Client, resource: &str, prefer: &str, count: u64) -> Result<Vec<String>> {
     let mut addresses = Vec::new();
     for call in 0..count / 500 {
         let requests: Vec<_> = (0..500).map(|index| json!({"claim": {"user": call * 500 + index}})).collect();
         let batch = admin
-            .request(Method::POST, &format!("/v1/resources/{RESOURCE}/batch"))
+            .request(Method::POST, &format!("/v1/resources/{resource}/batch"))
+            .header("Prefer", prefer)
             .json(&json!({"requests": requests}));
         for result in Client::json::<Value>(batch).await?["results"].as_array().context("no results")? {
             addresses
@@ -130,11 +153,23 @@ async fn run(stage: &Stage, mode: Mode, kind: Kind) -> Result<Figures> {
         }
         Kind::Additions => Work::Additions,
         Kind::Confirms => Work::Step("confirm", fill(&deployment, CALLS).await?.into()),
-        Kind::RequestPolls => Work::Reads(request_addresses(&deployment.admin(), CALLS / 2).await?.into()),
+        Kind::RequestPolls => {
+            Work::Reads(request_addresses(&deployment.admin(), RESOURCE, "wait=30", CALLS / 2).await?.into())
+        }
         Kind::ClaimPolls => claim_reads(&fill(&deployment, CALLS / 2).await?),
         Kind::Tokens => Work::ClaimsAs(tokens(CALLS)?.into()),
         Kind::Streams => {
-            (calls, streams) = (2 * CALLS, open_streams(&deployment, 10_000).await?);
+            let listeners =
+                tokens(10_000)?.into_iter().map(|token| (format!("/v1/resources/{RESOURCE}/stream"), token));
+            (calls, streams) = (2 * CALLS, hold_open(&deployment, listeners, true).await?);
+            Work::Claims { resources: 1 }
+        }
+        Kind::LongPolls => {
+            let pollers = undecided_addresses(&deployment, 10_000)
+                .await?
+                .into_iter()
+                .map(|path| (path, SERVICE_KEY.into()));
+            streams = hold_open(&deployment, pollers, false).await?;
             Work::Claims { resources: 1 }
         }
     };
@@ -153,7 +188,7 @@ async fn run(stage: &Stage, mode: Mode, kind: Kind) -> Result<Figures> {
         sent = send(&deployment, Shape::count(CONNECTIONS, calls), work, first_number) => sent?,
         ended = polling => anyhow::bail!("polling ended: {:?}", ended.err()),
     };
-    ensure!(streams.try_join_next().is_none(), "a stream was dropped");
+    ensure!(streams.try_join_next().is_none(), "a stream or a long poll ended");
     let stored: Value = deployment.admin().get(&format!("/v1/resources/{RESOURCE}")).await?;
     let is_right = match kind {
         Kind::Seats => stored["available"].as_u64() < Some(SEATS / 1000),
@@ -169,18 +204,21 @@ async fn run(stage: &Stage, mode: Mode, kind: Kind) -> Result<Figures> {
 
 pub async fn against_claims(stage: &Stage, report: &mut Report) -> Result<()> {
     use Kind::*;
-    let kinds = [Claims, Seats, Flags, Additions, Confirms, RequestPolls, ClaimPolls, Tokens, Streams];
+    let kinds =
+        [Claims, Seats, Flags, Additions, Confirms, RequestPolls, ClaimPolls, Tokens, Streams, LongPolls];
     for &mode in &stage.modes {
+        // Embedded mode never answers `queued`, so nobody polls it for long.
+        let kinds = &kinds[..kinds.len() - usize::from(mode == Mode::Embedded)];
         let all = alternate(
             stage.rounds,
-            &kinds,
+            kinds,
             |figures: &Figures| figures.rate,
             async |&kind| run(stage, mode, kind).await,
         )
         .await?;
         report.table(&format!("Other work, {mode}, 1,000 connections"), kinds.iter().zip(&all));
         for (kind, figures) in kinds.iter().zip(&all).skip(1) {
-            let least = if matches!(kind, Tokens | Streams) { 0.8 } else { 0.7 };
+            let least = if matches!(kind, Tokens | Streams | LongPolls) { 0.8 } else { 0.7 };
             report.judge(
                 format_args!("{kind}, against stock claims"),
                 mode,

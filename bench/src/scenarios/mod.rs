@@ -72,8 +72,8 @@ impl Scenario {
 
 /// A broker that has just started is still compiling itself.
 pub async fn warm_up(stage: &Stage) -> Result<()> {
-    if stage.modes.contains(&Mode::Cluster) {
-        let race = Race::stock(4, PLENTY, Shape::flat(8, stage.duration * stage.rounds as u32 * 2));
+    if stage.racing_modes != [Mode::Embedded] {
+        let race = Race::stock(4, PLENTY, Shape::flat(8, stage.duration * 3));
         send(
             &stage.deploy_with(Mode::Cluster, race.resources, &race.settings).await?,
             race.shape,

@@ -45,7 +45,8 @@ impl Results {
             Contender::Rival(design, _) => designs.contains(&design),
             other => matches!(other, Contender::PipelinedLua(_)),
         });
-        for (mode, target) in targets {
+        let [cluster, embedded] = targets;
+        for (mode, target) in [embedded, cluster, (Mode::Joined, cluster.1)] {
             if let Some((ours, rival)) =
                 self.best(|contender| contender == Contender::Firstcome(mode)).zip(rival)
             {
@@ -94,7 +95,7 @@ async fn compare(
     mut contenders: Vec<Contender>,
     cost: Cost,
 ) -> Result<Results> {
-    contenders.splice(..0, stage.modes.iter().map(|&mode| Contender::Firstcome(mode)));
+    contenders.splice(..0, stage.racing_modes.iter().map(|&mode| Contender::Firstcome(mode)));
     let figures =
         alternate(stage.rounds, &contenders, cost, async |&contender| stage.run(contender, race).await)
             .await?;
@@ -147,7 +148,7 @@ pub async fn hot(stage: &Stage, report: &mut Report) -> Result<()> {
         &[Lua],
         [(Cluster, Target::None), (Embedded, AtLeast(1.0))],
     );
-    for (&mode, (_, figures)) in stage.modes.iter().zip(&results.0) {
+    for (&mode, (_, figures)) in stage.racing_modes.iter().zip(&results.0) {
         report.judge("All win, peak memory", mode, figures.peak_mib, " MiB", AtMost(256.0));
     }
     let mut bars: Vec<_> =
@@ -242,7 +243,7 @@ pub async fn sold_out(stage: &Stage, report: &mut Report) -> Result<()> {
 }
 
 pub async fn batch(stage: &Stage, report: &mut Report) -> Result<()> {
-    let race = Race { work: Work::Batches, ..Race::stock(1, 1_000, Shape::flat(16, stage.duration)) };
+    let race = Race { work: Work::Batches, ..Race::stock(1, 1_000, Shape::flat(32, stage.duration)) };
     let rival = tuned(stage, &race, BY_RATE, Contender::PipelinedLua).await?;
     let results = compare(
         stage,

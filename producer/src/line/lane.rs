@@ -33,6 +33,10 @@ const QUEUE_BYTES: usize = 8 * 1024 * 1024;
 /// While the last record is undecided, the next one gathers requests for up to this long.
 const GATHER_AT_MOST: Duration = Duration::from_millis(8);
 
+/// A burst on an idle lane is not gathered for this long: a small crowd would only wait twice.
+const HURRY_FOR: Duration = Duration::from_millis(5);
+const IDLE_AFTER: Duration = Duration::from_millis(20);
+
 pub(super) struct Running {
     pub lane: Arc<Lane>,
     _tasks: [AbortOnDropHandle<()>; 2],
@@ -156,10 +160,14 @@ impl Lane {
     }
 
     async fn append_all(self: Arc<Self>, log: Arc<dyn Log>) {
-        let mut is_suspect = false;
+        let (mut is_suspect, mut hurry_until) = (false, Instant::now() + HURRY_FOR);
         loop {
             let Some((record, flight)) = self.take_next() else {
+                let idle_from = Instant::now();
                 self.pushed.notified().await;
+                if idle_from.elapsed() >= IDLE_AFTER {
+                    hurry_until = Instant::now() + HURRY_FOR;
+                }
                 continue;
             };
             let began = Instant::now();
@@ -185,7 +193,9 @@ impl Lane {
             is_suspect = appended.is_err();
             flight.appended(appended);
             self.needs_polling.notify_one();
-            if self.queue.lock().records.front().is_none_or(|(next, _)| !next.is_full()) {
+            if began >= hurry_until
+                && self.queue.lock().records.front().is_none_or(|(next, _)| !next.is_full())
+            {
                 timeout_at(began + GATHER_AT_MOST, flight.end()).await.ok();
             }
         }

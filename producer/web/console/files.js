@@ -18,8 +18,8 @@ async function save(response, name) {
 function fileOrText(fileLabel, textLabel, example) {
   /** @type {(other: {value: string}) => void} */
   const clear = (other) => {
- other.value = "";
-};
+    other.value = "";
+  };
   /** @type {HTMLInputElement} */
   const file = h("input", { type: "file", change: () => clear(text) });
   const text = h("textarea", { placeholder: example, input: () => clear(file) });
@@ -50,8 +50,9 @@ export function importCard({ id, kind }) {
     ).json();
   const apply = async () => {
     await decided((await send(false)).answer);
-    fill(preview);
-    return "Imported.";
+    // Opens the page again, with what is now in it.
+    dispatchEvent(new Event("hashchange"));
+    scrollTo(0, 0);
   };
   const check = async () => {
     fill(preview);

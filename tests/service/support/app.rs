@@ -138,16 +138,6 @@ impl App {
             as u16
     }
 
-    /// Appends bytes to the request topic, as any other Kafka client could.
-    pub async fn append(&self, partition: u16, bytes: &[u8]) {
-        let producer: rdkafka::producer::FutureProducer =
-            self.infra.as_ref().unwrap().kafka_client().create().unwrap();
-        let record = rdkafka::producer::FutureRecord::<[u8], _>::to(&self.name)
-            .partition(partition.into())
-            .payload(bytes);
-        producer.send(record, None).await.unwrap();
-    }
-
     /// Runs another program with the service's address and keys, and returns what it printed.
     pub async fn run_program(&self, program: &str, arguments: &[&str]) -> String {
         let mut command = tokio::process::Command::from(self.prepare(std::process::Command::new(program)));

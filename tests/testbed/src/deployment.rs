@@ -156,6 +156,26 @@ impl Deployment {
         .await;
     }
 
+    /// Appends bytes to the request topic, as any other Kafka client could.
+    pub async fn append(&self, partition: u16, bytes: &[u8]) {
+        let producer: rdkafka::producer::FutureProducer =
+            self.infra.as_ref().unwrap().kafka_client().create().unwrap();
+        let record = rdkafka::producer::FutureRecord::<[u8], _>::to(&self.name)
+            .partition(partition.into())
+            .payload(bytes);
+        producer.send(record, None).await.unwrap();
+    }
+
+    /// A record of a format that this release does not know, which stops the partition.
+    pub async fn append_newer_record(&self, partition: u16) {
+        let rest = [u8::MAX, 0];
+        self.append(
+            partition,
+            &[b"fcom", &xxhash_rust::xxh3::xxh3_64(&rest).to_be_bytes()[..], &rest].concat(),
+        )
+        .await;
+    }
+
     pub fn servers(&self) -> impl Iterator<Item = &Server> {
         self.producers.iter().chain(&self.consumers)
     }

@@ -112,7 +112,8 @@ impl Server {
     /// The most memory that it has held, or with `VmRSS` what it holds now.
     pub fn memory_mib(&self, field: &str) -> f64 {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.pid())).unwrap();
-        let line = status.lines().find_map(|line| line.strip_prefix(field)).unwrap();
+        // A process that has ended has no such line.
+        let line = status.lines().find_map(|line| line.strip_prefix(field)).unwrap_or("0");
         line.trim_matches(|char: char| !char.is_ascii_digit()).parse::<f64>().unwrap() / 1024.0
     }
 
