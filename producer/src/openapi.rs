@@ -36,7 +36,7 @@ impl JsonSchema for AnySettings {
         let common = Common::json_schema(generator).to_value();
         let kinds = kinds.map(|(kind, own, more, needed)| {
             let parts = [&json!({"kind": {"const": kind}}), &more, &own.as_value()["properties"], &common["properties"]];
-            let properties: Map<_, _> = parts.into_iter().filter_map(Value::as_object).cloned().flatten().collect();
+            let properties: Map<_, _> = parts.into_iter().filter_map(Value::as_object).flat_map(Map::clone).collect();
             let required: Vec<_> = ["kind"].into_iter().chain(needed).collect();
             json!({"title": kind, "type": "object", "properties": properties, "required": required, "additionalProperties": false})
         });

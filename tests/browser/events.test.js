@@ -67,11 +67,13 @@ test("a seat sale", async () => {
   await button(admin, "B1, blocked").waitFor();
 
   const [annsLink, bobsLink] = await makeLinks(admin, `ann ${MARKUP}\nbob`);
-  await api("PATCH", "hall", { opens_at: new Date(Date.now() + 6000) });
+  await api("PATCH", "hall", { opens_at: new Date(Date.now() + 600_000) });
   const ann = await open(annsLink, { phone: true });
-  await sees(ann, /00:0\d/);
+  await sees(ann, /(09|10):\d\d/);
   assert.ok(await button(ann, "Claim the best available").isDisabled());
   await look(ann, "participant-countdown");
+  await api("PATCH", "hall", { opens_at: new Date(Date.now() + 3000) });
+  await ann.reload();
   await button(ann, "A1, available").focus();
   for (const key of ["ArrowRight", "Enter", "ArrowRight", "Space"]) await ann.keyboard.press(key);
   await button(ann, "Claim A2, A3").dblclick();

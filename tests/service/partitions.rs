@@ -1,12 +1,6 @@
 //! Growing, moving and watching partitions, with two producers and two consumers under load.
 
-use std::sync::Arc;
-
-use firstcome_log::{
-    Channel, Env, Log, Placements,
-    kafka::{KafkaConfig, KafkaLog},
-    mover::Move,
-};
+use firstcome_log::{Channel, Env, Log, Placements, mover::Move};
 
 use crate::support::*;
 
@@ -15,12 +9,6 @@ async fn busy_cluster() -> (App, Crowd) {
     app.start_roles(&["producer", "producer", "consumer", "consumer"]).await;
     let crowd = Crowd::start(&app).await;
     (app, crowd)
-}
-
-fn log_of(app: &App) -> Arc<KafkaLog> {
-    KafkaLog::new(KafkaConfig::new(&app.infra.as_ref().unwrap().kafka, &app.name, "").unwrap())
-        .unwrap()
-        .into()
 }
 
 async fn move_to(app: &App, resource: &str, partition: u16) {
@@ -53,7 +41,7 @@ async fn growing_and_moving_there_and_back_disturbs_nothing() {
 #[tokio::test]
 async fn a_mover_that_died_after_any_step_is_run_again() {
     let (app, crowd) = busy_cluster().await;
-    let (placements, gig) = (Placements::follow(log_of(&app), Env::system(), []), "gig".parse().unwrap());
+    let (placements, gig) = (Placements::follow(app.kafka_log(), Env::system(), []), "gig".parse().unwrap());
     for steps in 1..=3 {
         let (from, to) = (app.partition_of("gig").await, 1 - app.partition_of("gig").await);
         let closed = Move::close(&placements, &gig, to).await.unwrap().unwrap();
@@ -111,7 +99,7 @@ async fn consumers_join_and_leave_under_load() {
 #[tokio::test]
 async fn creating_at_once_during_a_scale_gives_one_placement_that_outlives_compaction() {
     let mut app = App::start(Mode::Cluster, &[]).await;
-    let (log, placements_topic) = (log_of(&app), format!("{}.placements", app.name));
+    let (log, placements_topic) = (app.kafka_log(), format!("{}.placements", app.name));
     let eager = "segment.ms=100,min.cleanable.dirty.ratio=0.001";
     app.kafka_tool(
         "kafka.admin.ConfigCommand",

@@ -3,13 +3,10 @@
 //! Each folder in `tests/stored` has one release's embedded database, MySQL dump and log records, all of
 //! the same script. They are never changed; when a format changes, `NEW_STORED_DATA=NAME` records another.
 
-use std::{path::PathBuf, sync::Arc};
+use std::path::PathBuf;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use firstcome_log::{
-    Channel, Log,
-    kafka::{KafkaConfig, KafkaLog},
-};
+use firstcome_log::{Channel, Log};
 use futures_util::StreamExt;
 
 use crate::support::*;
@@ -24,12 +21,6 @@ fn releases() -> Vec<PathBuf> {
         std::fs::read_dir(in_checkout("tests/stored")).unwrap().map(|entry| entry.unwrap().path()).collect();
     assert!(!folders.is_empty());
     folders
-}
-
-fn log_of(app: &App) -> Arc<KafkaLog> {
-    KafkaLog::new(KafkaConfig::new(&app.infra.as_ref().unwrap().kafka, &app.name, "").unwrap())
-        .unwrap()
-        .into()
 }
 
 /// Every kind of request, record and row. Holds last ten years, so that reading them is all that changes.
@@ -146,7 +137,7 @@ async fn todays_script_gives_the_recorded_state(mut app: App) {
         return app.sql(&format!("VACUUM INTO '{}'", folder.join("firstcome.db").display())).await;
     };
 
-    let (log, mut records) = (log_of(&app), Vec::new());
+    let (log, mut records) = (app.kafka_log(), Vec::new());
     for (name, channel) in
         [("placements", Channel::Placements), ("0", Channel::Requests(0)), ("1", Channel::Requests(1))]
     {
@@ -206,7 +197,7 @@ async fn log_records_are_decided_as_they_were() {
     for release in releases() {
         let mut app = App::new(Mode::Cluster);
         app.start_roles(&["producer"]).await;
-        let log = log_of(&app);
+        let log = app.kafka_log();
         for (number, record) in read_json(release.join("log.json")).as_array().unwrap().iter().enumerate() {
             let channel = record[0].as_str().unwrap().parse().map_or(Channel::Placements, Channel::Requests);
             let bytes = lz4_flex::block::decompress_size_prepended(

@@ -3,9 +3,8 @@
 //! The ledger is streamed. Memory grows with the resource's state, as its owner's does, and not with
 //! its refusals.
 
-use std::collections::BTreeMap;
-
 use firstcome_rules::{Change, Entry, Head, Resource, ResourceId, Seq};
+use foldhash::HashMap;
 
 use crate::{
     Error, LedgerCursor, Reader, ResourceRow, Result, Store,
@@ -15,7 +14,7 @@ use crate::{
 };
 
 /// The last change of each row, by table and key.
-type Expected = [BTreeMap<Vec<Value>, Change>; STATE_TABLES.len()];
+type Expected = [HashMap<Vec<Value>, Change>; STATE_TABLES.len()];
 
 /// Returns how many entries were replayed, or the first difference as [`Error::Damaged`]. It reads one
 /// snapshot, so a server may be running. `visit` sees each page's entries once they are checked.
@@ -78,7 +77,7 @@ async fn compare_rows(
     reader: &mut Reader<'_>,
     id: &ResourceId,
     table: &'static StateTable,
-    mut expected: BTreeMap<Vec<Value>, Change>,
+    mut expected: HashMap<Vec<Value>, Change>,
 ) -> Result<()> {
     let name = |key: &[Value]| {
         let parts = table.table.columns[1..]
@@ -105,7 +104,7 @@ async fn compare_rows(
     }
     expected
         .keys()
-        .next()
+        .min()
         .map_or(Ok(()), |key| Err(Error::Damaged(format!("{}: this row is missing", name(key)))))
 }
 

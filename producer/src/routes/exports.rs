@@ -74,20 +74,20 @@ impl io::Write for Pipe {
 }
 
 type Out = Exporter<BufWriter<Pipe>>;
+type WriteRows = fn(&Call, &mut Out) -> Result<(), Failure>;
 
 pub(super) async fn export(call: Call) -> Reply {
     let format = call.query::<ExportQuery>()?.format;
     // What can be refused is refused before the status is sent.
-    let (columns, write): (_, fn(&Call, &mut Out) -> Result<(), Failure>) = match call.item() {
-        "claims" => call
-            .read(Role::may_read_claims, |view| Ok(view.sale().map(|_| CLAIMS)?))
-            .await
-            .map(|columns| (columns, write_claims as _))?,
-        "scoreboard" => call
-            .read(Role::may_read_claims, |view| Ok(view.contest().map(|_| SCOREBOARD)?))
-            .await
-            .map(|columns| (columns, write_scoreboard as _))?,
-        "ledger" => open_ledger(&call, 0).await.map(|_| (LEDGER, write_ledger as _))?,
+    let (columns, write): (_, WriteRows) = match call.item() {
+        "claims" => {
+            (call.read(Role::may_read_claims, |view| Ok(view.sale().map(|_| CLAIMS)?)).await?, write_claims)
+        }
+        "scoreboard" => (
+            call.read(Role::may_read_claims, |view| Ok(view.contest().map(|_| SCOREBOARD)?)).await?,
+            write_scoreboard,
+        ),
+        "ledger" => (open_ledger(&call, 0).await.map(|_| LEDGER)?, write_ledger),
         _ => return Err(Code::NotFound.because("what can be exported is claims, ledger or scoreboard")),
     };
     let place = call

@@ -95,9 +95,7 @@ pub async fn run(
     let consumer = consumer.map(|args| {
         anyhow::Ok(Consumer {
             webhooks: Some(Sender::new(&store, env.clone(), args.allow_private_webhooks)?),
-            on_commit: Box::new(move |committed| {
-                line.iter().zip([committed]).for_each(|(line, committed)| line.hand_over(committed))
-            }),
+            on_commit: Box::new(move |committed| line.as_ref().map_or((), |line| line.hand_over(committed))),
             name: format!("{}/{}", gethostname::gethostname().display(), std::process::id()),
             log: log.clone(),
             store,

@@ -1,5 +1,9 @@
-use std::ops::{Deref, DerefMut};
+use std::{
+    ops::{Deref, DerefMut},
+    sync::Arc,
+};
 
+use firstcome_log::kafka::{KafkaConfig, KafkaLog};
 use firstcome_testbed::{ADMIN_KEY, Deployment, Infra, SERVICE_KEY, Server};
 use serde_json::{Value, json};
 
@@ -136,6 +140,12 @@ impl App {
     pub async fn partition_of(&self, resource: &str) -> u16 {
         self.sql_number(&format!("SELECT partition_no FROM resources WHERE resource = '{resource}'")).await
             as u16
+    }
+
+    pub fn kafka_log(&self) -> Arc<KafkaLog> {
+        KafkaLog::new(KafkaConfig::new(&self.infra.as_ref().unwrap().kafka, &self.name, "").unwrap())
+            .unwrap()
+            .into()
     }
 
     /// Runs another program with the service's address and keys, and returns what it printed.
