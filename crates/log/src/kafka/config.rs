@@ -87,6 +87,8 @@ impl ConsumerContext for Quiet {}
 impl KafkaConfig {
     /// `properties` is the text of a librdkafka properties file.
     pub fn new(bootstrap_servers: &str, topic: &str, properties: &str) -> Result<Self, SetupError> {
+        // Started this way, OpenSSL has no exit handler, which would free what librdkafka's threads still use.
+        openssl_sys::init();
         let mut base = ClientConfig::new();
         base.extend(TUNING.iter().map(|&(name, value)| (name.to_owned(), value.to_owned())));
         for (number, line) in (1..).zip(properties.trim_start_matches('\u{feff}').lines().map(str::trim)) {
