@@ -119,7 +119,7 @@ async fn a_bad_file_changes_nothing_and_names_its_cell(app: App) {
             &Format::new().set_num_format("d-mmm"),
         )
     });
-    let files: [(&[u8], _); 13] = [
+    let files: [(&[u8], _); 14] = [
         (b"id,price\n01,1\n\n02,1.234\n", "row 4, column price: \"1.234\" may mean thousands or a fraction"),
         (b"Title\r\n\r\nid\r\n01\r\n\r\n01\r\n", "row 6, column id: \"01\" is listed twice"),
         (b"id,price\n01,45,50\n", "row 2, column 3: has no heading"),
@@ -127,6 +127,7 @@ async fn a_bad_file_changes_nothing_and_names_its_cell(app: App) {
         (b"id,blocked\n01,maybe\n", "row 2, column blocked"),
         (b"id,row\n01,\"A\n02,A\n", "row 2, column row: runs over several lines"),
         (b"id,price\n01,1\nTotal,1\n", "row 3, column id"),
+        (b"id,row\n01,A\n\nPrinted 2 January\n", "row 4, column id: \"Printed 2 January\" looks like a note"),
         (b"id\n02\n", "leaves out [\"01\"], which are taken"),
         (b"id\nS\xe4ule\n", "neither UTF-8 text nor xlsx"),
         (b"A1-A999999999", "limit of 200000 seats"),

@@ -92,11 +92,11 @@ pub(super) fn from_table(table: &Table, price_decimals: Option<u8>) -> Result<Im
                 .map_err(|why| fault(row.number, "price", why))?,
             blocked: is_blocked(table, row)?.then_some(true),
         };
-        if ["total", "sum", "grand total"].contains(&seat.id.trim_end_matches(':').to_lowercase().as_str()) {
+        if is_footer(table, row, &seat.id) {
             return Err(fault(
                 row.number,
                 "id",
-                format!("{:?} looks like a row of totals, not a seat; remove it", seat.id),
+                format!("{:?} looks like a note or a total, not a seat; remove the row", seat.id),
             ));
         }
         // Without a prefix, 1-20 is more likely row 1, seat 20.
@@ -109,6 +109,15 @@ pub(super) fn from_table(table: &Table, price_decimals: Option<u8>) -> Result<Im
         LAYOUT.0.iter().map(|spellings| spellings[0]).filter(|column| table.has(column)).collect(),
         table.ignored_columns(),
     ))
+}
+
+/// A total, or words that stand alone in the last row of a table whose first row has more.
+fn is_footer(table: &Table, row: &Row, id: &str) -> bool {
+    let is_alone = |row: &Row| row.cells.iter().filter(|cell| !cell.text().is_empty()).count() == 1;
+    let is_last = table.rows.last().is_some_and(|last| last.number == row.number);
+    let is_words = id.contains(' ') || !id.contains(|char: char| char.is_ascii_digit());
+    ["total", "sum", "grand total"].contains(&id.trim_end_matches(':').to_lowercase().as_str())
+        || is_last && is_words && is_alone(row) && !is_alone(&table.rows[0])
 }
 
 fn read_price(cell: &Cell, decimals: Option<u8>) -> Result<Option<u64>, String> {
