@@ -37,15 +37,7 @@ struct Uncommitted {
 
 impl Slot {
     pub async fn load(store: &Store, partition: Partition, id: ResourceId) -> firstcome_store::Result<Self> {
-        let mut reader = store.reader();
-        let Loaded { row, state, unwritten } = match reader.resource(&id).await? {
-            Some(row) if row.partition == partition => reader.load_for_deciding(row).await?,
-            row => Loaded {
-                row: row.unwrap_or(ResourceRow::new(id, partition)),
-                state: Resource::default(),
-                unwritten: Vec::new(),
-            },
-        };
+        let Loaded { row, state, unwritten } = store.load_for_deciding(id, partition).await?;
         Ok(Self {
             row,
             state,

@@ -195,7 +195,7 @@ async fn where_batches_are_cut_and_state_is_reloaded_changes_nothing(mode: Mode)
             let update = Update { row: row.clone(), entries, keys, inherited: Vec::new() };
             writer.commit(Batch { updates: vec![update], ..Batch::default() }).await.unwrap();
             let stored = store.reader().resource(&id).await.unwrap().unwrap();
-            reloaded = store.reader().load_for_deciding(stored).await.unwrap().state;
+            reloaded = store.load_for_deciding(stored.id, stored.partition).await.unwrap().state;
             assert_eq!(
                 (reloaded.head(), reloaded.counts(), reloaded.deadline()),
                 (in_memory.head(), in_memory.counts(), in_memory.deadline())

@@ -10,16 +10,36 @@ mod store;
 mod world;
 
 use std::{
+    cell::Cell,
     ops::Range,
-    sync::atomic::{AtomicU64, Ordering::Relaxed},
+    panic,
+    sync::{
+        Once,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
 };
+
+thread_local!(static HAS_PANICKED: Cell<bool> = const { Cell::new(false) });
+
+/// The runtime swallows a task's panic, on which a release build would abort.
+fn notice_panics() {
+    let report = panic::take_hook();
+    panic::set_hook(Box::new(move |info| {
+        HAS_PANICKED.set(true);
+        report(info);
+    }));
+}
 
 /// Returns all that the clients were told, and when.
 fn simulate(seed: u64) -> Vec<String> {
+    static HOOK: Once = Once::new();
+    HOOK.call_once(notice_panics);
     let runtime =
         tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
-    let run = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| runtime.block_on(world::run(seed))));
-    run.unwrap_or_else(|_| panic!("to repeat this run: SEEDS={seed} cargo test --test simulator"))
+    match panic::catch_unwind(panic::AssertUnwindSafe(|| runtime.block_on(world::run(seed)))) {
+        Ok(told) if !HAS_PANICKED.get() => told,
+        _ => panic!("to repeat this run: SEEDS={seed} cargo test --test simulator"),
+    }
 }
 
 fn seeds() -> Range<u64> {
@@ -53,4 +73,10 @@ fn a_seed_repeats_its_run_exactly() {
         assert_eq!(simulate(seed), simulate(seed));
     }
     assert_ne!(simulate(0), simulate(1));
+}
+
+#[test]
+fn an_owner_that_has_lost_its_fence_survives_loading_what_its_successor_writes() {
+    simulate(149);
+    simulate(212);
 }

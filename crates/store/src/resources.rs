@@ -174,13 +174,6 @@ impl Reader<'_> {
         Ok(self.query_as("SELECT json FROM settings WHERE resource = ?", values![id], Row::take).await?.pop())
     }
 
-    /// For the owner: with idempotency keys. Nobody else writes this resource, so it needs no snapshot.
-    pub async fn load_for_deciding(&mut self, row: ResourceRow) -> Result<Loaded> {
-        let mut loaded = self.load(row).await?;
-        self.load_keys(&loaded.row.id, &mut loaded.state).await?;
-        Ok(loaded)
-    }
-
     async fn load(&mut self, row: ResourceRow) -> Result<Loaded> {
         let (mut state, mut settings, mut unwritten) =
             (Resource::at(row.head), Vec::<Change>::new(), Vec::new());
@@ -213,6 +206,26 @@ impl Reader<'_> {
 }
 
 impl Store {
+    /// With idempotency keys, or empty if the resource is on another partition.
+    pub async fn load_for_deciding(&self, id: ResourceId, partition: Partition) -> Result<Loaded> {
+        // An owner that has lost its fence does not know yet, and reads while its successor writes.
+        let mut snapshot = self.snapshot().await?;
+        let loaded = match snapshot.resource(&id).await? {
+            Some(row) if row.partition == partition => {
+                let mut loaded = snapshot.load(row).await?;
+                snapshot.load_keys(&id, &mut loaded.state).await?;
+                loaded
+            }
+            row => Loaded {
+                row: row.unwrap_or(ResourceRow::new(id, partition)),
+                state: Resource::default(),
+                unwritten: Vec::new(),
+            },
+        };
+        snapshot.finish().await?;
+        Ok(loaded)
+    }
+
     /// Brings a copy of a resource's state up to what is committed. It stays whole if this is dropped midway.
     pub async fn catch_up(&self, id: &ResourceId, copy: &mut Resource) -> Result<()> {
         let mut reader = self.reader();
