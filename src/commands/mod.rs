@@ -108,6 +108,13 @@ impl Cli {
     }
 }
 
+#[derive(clap::Args)]
+struct OutputArgs {
+    /// Print JSON
+    #[arg(long, env = "FIRSTCOME_JSON", global = true, value_parser = clap::builder::BoolishValueParser::new())]
+    json: bool,
+}
+
 /// Unlike `println!`, does not panic when the reader has gone.
 fn print(text: impl std::fmt::Display) -> Result<()> {
     Ok(writeln!(io::stdout(), "{text}")?)

@@ -7,15 +7,14 @@ use firstcome_rules::ResourceId;
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::{print, print_table, remote::RemoteArgs};
+use super::{OutputArgs, print, print_table, remote::RemoteArgs};
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(subcommand)]
     command: Command,
-    /// Print JSON
-    #[arg(long, env = "FIRSTCOME_JSON", global = true, value_parser = clap::builder::BoolishValueParser::new())]
-    json: bool,
+    #[command(flatten)]
+    output: OutputArgs,
     #[command(flatten)]
     remote: RemoteArgs,
 }
@@ -110,7 +109,7 @@ pub async fn run(args: Args) -> Result<()> {
     let (request, done) = match &args.command {
         Command::List => {
             let resources: Vec<Value> = client.list("/v1/resources").await?;
-            if args.json {
+            if args.output.json {
                 return print(format_args!("{:#}", json!(resources)));
             }
             let header = ["ID", "KIND", "AVAILABLE", "HELD", "CONFIRMED", "WAITING", "VALUE", "TITLE"];
@@ -121,7 +120,7 @@ pub async fn run(args: Args) -> Result<()> {
         }
         Command::Show { resource } => {
             let shown: serde_json::Map<_, _> = client.get(&path(resource)).await?;
-            if args.json {
+            if args.output.json {
                 return print(format_args!("{:#}", json!(shown)));
             }
             return print_table(
@@ -154,7 +153,7 @@ pub async fn run(args: Args) -> Result<()> {
         }
     };
     match client.accepted(request).await {
-        Ok(answer) if args.json => print(format_args!("{answer:#}")),
+        Ok(answer) if args.output.json => print(format_args!("{answer:#}")),
         Ok(answer) => print(format_args!("{done} {}", cell(&answer["resource"]))),
         Err(Error::Problem(problem)) if problem.code == Code::PreconditionFailed => {
             bail!("it exists already; use `resource change`")

@@ -17,7 +17,7 @@ use firstcome_store::Store;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
-use super::{print, print_table, progress_bar};
+use super::{OutputArgs, print, print_table, progress_bar};
 use crate::backend::ClusterArgs;
 
 const LOOK_EVERY: Duration = Duration::from_millis(20);
@@ -29,9 +29,8 @@ const PATIENCE: Duration = Duration::from_secs(30);
 pub struct Args {
     #[command(subcommand)]
     command: Command,
-    /// Print JSON
-    #[arg(long, env = "FIRSTCOME_JSON", global = true, value_parser = clap::builder::BoolishValueParser::new())]
-    json: bool,
+    #[command(flatten)]
+    output: OutputArgs,
     #[command(flatten)]
     cluster: ClusterArgs,
 }
@@ -77,7 +76,7 @@ pub async fn run(args: Args) -> Result<()> {
         Command::Resume { .. } => store.rebind(log.topic(), &cluster_id).await?,
         _ => store.bind(log.topic(), &cluster_id).await?,
     }
-    let operator = Operator { log, store, env: Env::system(), json: args.json };
+    let operator = Operator { log, store, env: Env::system(), json: args.output.json };
     match args.command {
         Command::List => operator.list().await,
         Command::Scale { partitions } => operator.scale(partitions).await,
