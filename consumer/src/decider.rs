@@ -15,7 +15,7 @@ use tokio::time::Instant;
 
 use crate::meter::Rates;
 
-const FULL_AT_REQUESTS: usize = 16_000;
+const FULL_AT_REQUESTS: usize = 8_000;
 const FULL_AT_BYTES: usize = 4 * 1024 * 1024;
 const DROP_AFTER_IDLE: Duration = Duration::from_secs(120);
 

@@ -11,7 +11,7 @@ use firstcome_log::{
 };
 use firstcome_store::{Error, Writer};
 use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
-use tokio::time::{Instant, MissedTickBehavior, interval, sleep, sleep_until};
+use tokio::{task::yield_now, time::{Instant, MissedTickBehavior, interval, sleep, sleep_until}};
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use crate::{
@@ -131,7 +131,10 @@ impl Tenure {
                     }
                 }
             }
-            self.start_commit();
+            if self.start_commit() {
+                // tokio runs a new task on this thread only, and so not before this one yields.
+                yield_now().await;
+            }
         }
     }
 
@@ -183,10 +186,11 @@ impl Tenure {
         Ok(!self.decider.is_ahead(record))
     }
 
-    fn start_commit(&mut self) {
+    /// False if one is under way, or there is nothing to commit.
+    fn start_commit(&mut self) -> bool {
         let Some(mut writer) = self.writer.take_if(|writer| self.decider.has_work() || writer.has_backlog())
         else {
-            return;
+            return false;
         };
         let (consumer, progress) = (self.consumer.clone(), self.progress.clone());
         let (batch, has_webhooks) = self.decider.take_batch();
@@ -204,6 +208,7 @@ impl Tenure {
             (consumer.on_commit)(committed);
             Ok(writer)
         })));
+        true
     }
 
     /// Commits all that has been decided.

@@ -191,7 +191,7 @@ impl Call {
                     self.reserve(total - reserved, total).await?;
                     reserved = total;
                 }
-                bytes.extend(data);
+                bytes.extend_from_slice(&data);
             }
             Ok(bytes)
         };

@@ -19,6 +19,8 @@ use crate::line::Fate;
 pub(crate) type Reply = Result<Response, ProblemDocument>;
 
 pub(crate) const JSON: &str = "application/json";
+/// Most answers fit in this.
+pub(crate) const USUAL_BYTES: usize = 320;
 
 /// The cause goes to the log: it may name hosts and accounts.
 pub(crate) fn unavailable(error: firstcome_store::Error) -> ProblemDocument {
@@ -37,7 +39,11 @@ pub(crate) fn with_type(content_type: &'static str, body: impl Into<Body>) -> Re
 }
 
 pub(crate) fn to_json(value: &impl Serialize) -> Vec<u8> {
-    let mut bytes = Vec::with_capacity(384);
+    to_json_in(USUAL_BYTES, value)
+}
+
+pub(crate) fn to_json_in(expected_bytes: usize, value: &impl Serialize) -> Vec<u8> {
+let mut bytes = Vec::with_capacity(expected_bytes);
     serde_json::to_writer(&mut bytes, value).expect("replies have text keys");
     bytes
 }

@@ -305,7 +305,7 @@ pub struct BatchBody {
 struct BatchItem {
     claim: Option<ClaimBody>,
     addition: Option<AdditionBody>,
-    flag: Option<FlagBody>,
+    flag: Option<Box<FlagBody>>,
     /// Its idempotency key.
     key: Option<Name>,
 }

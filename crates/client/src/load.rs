@@ -98,13 +98,11 @@ pub async fn run<S: Script>(load: Load, script: Arc<S>) -> io::Result<Vec<Sample
     }
     tokio::time::sleep(Duration::from_millis(100)).await;
     let (start, next) = ((Instant::now(), now_micros()), Arc::new(AtomicU64::new(0)));
-    let mut connections: JoinSet<_> =
+    let connections: JoinSet<_> =
         streams.into_iter().map(|stream| drive(stream, load, script.clone(), next.clone(), start)).collect();
-    let mut samples = Vec::new();
-    while let Some(ended) = connections.join_next().await {
-        samples.extend(ended??);
-    }
-    Ok(samples)
+    // No connection closes before all have ended: a close costs both sides as much as a request does.
+    let ended: Vec<_> = connections.join_all().await.into_iter().collect::<io::Result<_>>()?;
+    Ok(ended.into_iter().flat_map(|(samples, _)| samples).collect())
 }
 
 async fn drive<S: Script>(
@@ -113,7 +111,7 @@ async fn drive<S: Script>(
     script: Arc<S>,
     next: Arc<AtomicU64>,
     start: (Instant, u64),
-) -> io::Result<Vec<Sample<S::Reading>>> {
+) -> io::Result<(Vec<Sample<S::Reading>>, TcpStream)> {
     let (mut call, mut input, mut samples) = (Call::default(), Vec::with_capacity(1024), Vec::new());
     let (end, mut now) = (start.1 + load.duration.as_micros() as u64, start.1);
     while now < end {
@@ -142,7 +140,7 @@ async fn drive<S: Script>(
             reading: script.read(status, body),
         });
     }
-    Ok(samples)
+    Ok((samples, stream))
 }
 
 async fn read_response<'a>(stream: &mut TcpStream, input: &'a mut Vec<u8>) -> io::Result<(u16, &'a [u8])> {

@@ -17,6 +17,8 @@ const MAGIC: &[u8; 4] = b"fcom";
 const FORMAT_VERSION: u8 = 1;
 const CHECKED_FROM: usize = 12;
 const CHUNK_HEADER_BYTES: usize = 34;
+/// A record with more is foreign.
+const MOST_REQUESTS: usize = 10_000;
 
 const REQUESTS: u8 = 0;
 const SEAL: u8 = 1;
@@ -90,7 +92,8 @@ pub struct RecordWriter {
 }
 
 impl RecordWriter {
-    const FULL_AT_REQUESTS: u16 = 10_000;
+    /// A record is decided in one go, and a short one stays in the processor's cache meanwhile.
+    const FULL_AT_REQUESTS: u16 = 2_000;
     const FULL_AT_BYTES: usize = 512 * 1024;
 
     pub fn new(env: &Env) -> Self {
@@ -162,7 +165,7 @@ impl Record {
             [REQUESTS] => {
                 let (id, salt) = (RecordId(take(&mut bytes)?), Salt(take(&mut bytes)?));
                 let (mut decoder, mut items) = (Decoder::new(&bytes), Vec::new());
-                while decoder.position() < bytes.len() && items.len() <= RecordWriter::FULL_AT_REQUESTS.into()
+                while decoder.position() < bytes.len() && items.len() <= MOST_REQUESTS
                 {
                     let (resource, generation, request) = decoder.decode().ok()?;
                     items.push(Item { resource, generation, request });

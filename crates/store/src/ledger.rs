@@ -19,7 +19,7 @@ pub(crate) static LEDGER: Table = Table {
 /// A page with very large settings is split over rows of this size.
 const PART_BYTES: usize = 1024 * 1024;
 const BYTES_PER_READ: usize = 2 * 1024 * 1024;
-const RANGES_PER_READ: usize = 64;
+const PAGES_BY_KEY_PER_READ: usize = 256;
 
 pub(crate) fn push_page(rows: &mut Vec<Value>, resource: &ResourceId, page: Page) {
     let Page { first_seq, last_at, entries, mut key_uses } = page;
@@ -65,29 +65,33 @@ fn join(parts: Vec<Part>) -> Vec<(ResourceId, Page)> {
 
 /// Some entries of some resources, for finding answers in.
 #[derive(Default)]
-pub struct Entries(HashMap<ResourceId, Vec<Vec<Entry>>>);
+pub struct Entries(HashMap<ResourceId, Vec<(Seq, Vec<Entry>)>>);
 
 impl Entries {
     /// `run` has no gaps.
     pub fn insert(&mut self, resource: ResourceId, run: Vec<Entry>) {
-        if let Some(first) = run.first() {
+        if let Some(first) = run.first().map(|entry| entry.seq) {
             let runs = self.0.entry(resource).or_default();
-            runs.insert(runs.partition_point(|other| other[0].seq < first.seq), run);
+            runs.insert(runs.partition_point(|(other, _)| *other < first), (first, run));
         }
     }
 
     pub fn get(&self, resource: &ResourceId, seq: Seq) -> Option<&Entry> {
+        self.run_holding(resource, seq).map(|(first, run)| &run[(seq - first) as usize])
+    }
+
+    fn run_holding(&self, resource: &ResourceId, seq: Seq) -> Option<&(Seq, Vec<Entry>)> {
         let runs = self.0.get(resource)?;
-        let run = runs[..runs.partition_point(|run| run[0].seq <= seq)].last()?;
-        run.get((seq - run[0].seq) as usize)
+        let before = runs[..runs.partition_point(|(first, _)| *first <= seq)].last();
+        before.filter(|(first, run)| seq - first < run.len() as u64)
     }
 
     pub fn count(&self) -> usize {
-        self.0.values().flatten().map(Vec::len).sum()
+        self.0.values().flatten().map(|(_, run)| run.len()).sum()
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Entry> {
-        self.0.values().flatten().flatten()
+        self.0.values().flatten().flat_map(|(_, run)| run)
     }
 }
 
@@ -167,26 +171,33 @@ impl LedgerCursor {
 }
 
 impl Reader<'_> {
-    /// Adds the pages that start in these ranges.
-    pub async fn pages_starting_in(
+    /// Adds the entries in these ranges, each of which starts where a page does.
+    pub(crate) async fn runs(
         &mut self,
         ranges: &[(&ResourceId, RangeInclusive<Seq>)],
         into: &mut Entries,
     ) -> Result<()> {
-        for ranges in ranges.chunks(RANGES_PER_READ) {
-            let values: Vec<_> = padded(ranges)
-                .flat_map(|(resource, seqs)| values![*resource, *seqs.start(), *seqs.end()])
-                .collect();
-            let condition =
-                vec!["(resource = ? AND first_seq BETWEEN ? AND ?)"; values.len() / 3].join(" OR ");
-            let mut parts =
-                self.query_as(LEDGER.select(&format!("WHERE {condition}")), values, Part::read).await?;
-            parts.sort_by(|a, b| {
-                (&a.resource, a.page.first_seq, a.part).cmp(&(&b.resource, b.page.first_seq, b.part))
-            });
-            for (resource, page) in join(parts) {
-                into.insert(resource, page.unpack()?);
+        // Where there are many, most lie in one row each, and MySQL finds whole keys fastest.
+        for ranges in ranges.chunks(PAGES_BY_KEY_PER_READ).filter(|ranges| ranges.len() > 1) {
+            let values: Vec<_> =
+                padded(ranges).flat_map(|(resource, seqs)| values![*resource, *seqs.start()]).collect();
+            let keys = vec!["(?,?,0)"; values.len() / 2].join(",");
+            let rest = format!("WHERE (resource, first_seq, part) IN ({keys}) AND parts = 1");
+            self.read_pages(&rest, values, into).await?;
+        }
+        for (resource, seqs) in ranges {
+            let next = into.run_holding(resource, *seqs.start()).map_or(*seqs.start(), |(first, run)| first + run.len() as u64);
+            if next <= *seqs.end() {
+                let rest = "WHERE resource = ? AND first_seq BETWEEN ? AND ? ORDER BY first_seq, part";
+                self.read_pages(rest, values![*resource, next, *seqs.end()].into(), into).await?;
             }
+        }
+        Ok(())
+    }
+
+    async fn read_pages(&mut self, rest: &str, values: Vec<Value>, into: &mut Entries) -> Result<()> {
+        for (resource, page) in join(self.query_as(LEDGER.select(rest), values, Part::read).await?) {
+            into.insert(resource, page.unpack()?);
         }
         Ok(())
     }
@@ -194,7 +205,7 @@ impl Reader<'_> {
     /// Adds the page that holds this entry, unless a deletion erased it.
     pub async fn page_holding(&mut self, resource: &ResourceId, seq: Seq, into: &mut Entries) -> Result<()> {
         match self.start_of_page(resource, seq).await? {
-            Some(first) => self.pages_starting_in(&[(resource, first..=first)], into).await,
+            Some(first) => self.runs(&[(resource, first..=first)], into).await,
             None => Ok(()),
         }
     }

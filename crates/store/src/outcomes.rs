@@ -28,6 +28,21 @@ pub struct RecordOutcomes {
     #[n(2)] pub outcomes: Vec<Outcome>,
 }
 
+impl RecordOutcomes {
+    /// Each span whose requests made entries, with the last of them.
+    fn new_entries(&self) -> impl Iterator<Item = (&Span, Seq)> {
+        let mut last_seqs = vec![0; self.spans.len()];
+        for outcome in &self.outcomes {
+            if let Outcome::Entry { span, seq } = *outcome
+                && let Some(last) = last_seqs.get_mut(usize::from(span))
+            {
+                *last = seq.max(*last);
+            }
+        }
+        self.spans.iter().zip(last_seqs).filter(|(span, last)| *last >= span.from)
+    }
+}
+
 /// A resource that a record touched.
 #[rustfmt::skip]
 #[derive(Debug, Encode, Decode)]
@@ -79,20 +94,14 @@ impl Reader<'_> {
         }
 
         let mut last_seqs = BTreeMap::new();
-        for (_, record) in &records {
-            for outcome in &record.outcomes {
-                if let Outcome::Entry { span, seq } = *outcome
-                    && let Some(span) = record.spans.get(usize::from(span)).filter(|span| seq >= span.from)
-                {
-                    let last = last_seqs.entry((&span.resource, span.from)).or_insert(seq);
-                    *last = seq.max(*last);
-                }
-            }
+        for (span, last) in records.iter().flat_map(|(_, record)| record.new_entries()) {
+            let known = last_seqs.entry((&span.resource, span.from)).or_insert(last);
+            *known = last.max(*known);
         }
         let ranges: Vec<_> =
             last_seqs.into_iter().map(|((resource, from), last)| (resource, from..=last)).collect();
         let mut entries = Entries::default();
-        self.pages_starting_in(&ranges, &mut entries).await?;
+        self.runs(&ranges, &mut entries).await?;
         Ok(Committed { partition, records, entries: entries.into() })
     }
 

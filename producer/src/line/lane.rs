@@ -19,6 +19,7 @@ use firstcome_store::{Committed, Store};
 use parking_lot::Mutex;
 use tokio::{
     sync::Notify,
+    task::yield_now,
     time::{Instant, timeout_at},
 };
 use tokio_util::task::AbortOnDropHandle;
@@ -30,8 +31,9 @@ use super::{
 
 /// Past this many bytes that are not in the log yet, requests are refused.
 const QUEUE_BYTES: usize = 8 * 1024 * 1024;
-/// While the last record is undecided, the next one gathers requests for up to this long.
-const GATHER_AT_MOST: Duration = Duration::from_millis(8);
+/// While the last record is undecided, the next one gathers requests, until it has this many or for this long.
+const GATHER_REQUESTS: u16 = 256;
+const GATHER_AT_MOST: Duration = Duration::from_millis(40);
 
 /// A burst on an idle lane is not gathered for this long: a small crowd would only wait twice.
 const HURRY_FOR: Duration = Duration::from_millis(5);
@@ -46,6 +48,7 @@ pub(super) struct Lane {
     pub partition: Partition,
     env: Env,
     queue: Mutex<Queue>,
+    /// Wakes the appender, when a record is begun and when it has gathered enough.
     pushed: Notify,
     pub watched: Mutex<Watched>,
     /// Wakes the poller.
@@ -110,7 +113,6 @@ impl Lane {
                 let flight = Flight::new(self.partition, record.id, record.salt);
                 *bytes += record.bytes();
                 records.push_back((record, flight));
-                self.pushed.notify_one();
             }
             let (record, flight) = records.back_mut().expect("one was just added");
             let (first, bytes_before) = (record.count(), record.bytes());
@@ -120,6 +122,9 @@ impl Lane {
                 record.push(resource, generation, request);
             }
             *bytes += record.bytes() - bytes_before;
+            if first == 0 || (first + 1..=record.count()).contains(&GATHER_REQUESTS) {
+                self.pushed.notify_one();
+            }
             tickets.push(Ticket { flight: flight.clone(), indexes: first..record.count() });
         }
         Ok(tickets)
@@ -162,6 +167,8 @@ impl Lane {
     async fn append_all(self: Arc<Self>, log: Arc<dyn Log>) {
         let (mut is_suspect, mut hurry_until) = (false, Instant::now() + HURRY_FOR);
         loop {
+            // Lets the requests that have already arrived join the record.
+            yield_now().await;
             let Some((record, flight)) = self.take_next() else {
                 let idle_from = Instant::now();
                 self.pushed.notified().await;
@@ -193,11 +200,19 @@ impl Lane {
             is_suspect = appended.is_err();
             flight.appended(appended);
             self.needs_polling.notify_one();
-            if began >= hurry_until
-                && self.queue.lock().records.front().is_none_or(|(next, _)| !next.is_full())
-            {
-                timeout_at(began + GATHER_AT_MOST, flight.end()).await.ok();
+            if began >= hurry_until {
+                tokio::select! { biased;
+                    _ = timeout_at(began + GATHER_AT_MOST, flight.end()) => {}
+                    () = self.until_gathered() => {}
+                }
             }
+        }
+    }
+
+    async fn until_gathered(&self) {
+        let is_enough = |record: &RecordWriter| record.count() >= GATHER_REQUESTS || record.is_full();
+        while !self.queue.lock().records.front().is_some_and(|(record, _)| is_enough(record)) {
+            self.pushed.notified().await;
         }
     }
 

@@ -55,7 +55,8 @@ pub(super) async fn send_batch(mut call: Call) -> Reply {
     if !fates.is_empty() && fates.iter().all(is_missing) {
         return Err(Problem::NotFound(Missing::Resource).into());
     }
-    Ok(reply::json(&BatchResults { results: Results(&fates, &call) }))
+    let results = BatchResults { results: Results(&fates, &call) };
+Ok(reply::with_type(reply::JSON, reply::to_json_in(fates.len() * reply::USUAL_BYTES, &results)))
 }
 
 pub(super) async fn get_request(call: Call) -> Reply {

@@ -18,8 +18,9 @@ use crate::{Error, Result};
 
 const STATEMENT_TIMEOUT: Duration = Duration::from_secs(15);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
-/// Such a row is sent as parameters: as a literal it would be twice as long.
-const LARGE_ROW_BYTES: usize = 32 * 1024;
+/// Such a row is sent as parameters, since as a literal it would be twice as long. Smaller ones are not:
+/// the server escapes each parameter for its logs, which costs it more than reading hex.
+const LARGE_ROW_BYTES: usize = 4 * 1024 * 1024;
 const ROWS_PER_PURGE: u64 = 5_000;
 /// The largest settings, with room for their statement.
 const PACKET_BYTES: i64 = 40 * 1024 * 1024;
@@ -85,9 +86,11 @@ impl Database for MySql {
             connected = within(CONNECT_TIMEOUT, self.options.connect()).await;
         }
         let mut link = MySqlLink(connected?);
-        // Gap locks would let partitions deadlock each other, and a lax mode would cut values short.
+        // Gap locks would let partitions deadlock each other, a lax mode would cut values short, and without
+        // autocommit an idle reader would hold a transaction open.
         let mut session =
-            "SET transaction_isolation = 'READ-COMMITTED', sql_mode = 'STRICT_ALL_TABLES'".to_owned();
+            "SET transaction_isolation = 'READ-COMMITTED', sql_mode = 'STRICT_ALL_TABLES', autocommit = 1"
+                .to_owned();
         if purpose == Purpose::Fenced {
             session += ", wait_timeout = 4, net_read_timeout = 4, innodb_lock_wait_timeout = 10";
         }
