@@ -32,7 +32,7 @@ use super::{
 /// Past this many bytes that are not in the log yet, requests are refused.
 const QUEUE_BYTES: usize = 8 * 1024 * 1024;
 /// While the last record is undecided, the next one gathers requests, until it has this many or for this long.
-const GATHER_REQUESTS: u16 = 256;
+const GATHER_REQUESTS: u16 = 320;
 const GATHER_AT_MOST: Duration = Duration::from_millis(40);
 
 /// A burst on an idle lane is not gathered for this long: a small crowd would only wait twice.

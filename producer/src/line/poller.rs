@@ -55,7 +55,7 @@ fn pause(lane: &Lane) -> Option<Duration> {
         age.is_some()
     });
     match oldest {
-        Some(age) if !watched.is_handed_over => Some((age / 8).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)),
+        Some(age) if !watched.is_handed_over => Some((age / 16).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)),
         None if !watched.wants_progress => None,
         _ => Some(LONGEST_PAUSE),
     }

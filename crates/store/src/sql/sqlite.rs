@@ -1,6 +1,10 @@
 //! SQLite, called directly so that a whole transaction crosses to a blocking thread once.
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    sync::{Arc, mpsc},
+    time::Duration,
+};
 
 use async_trait::async_trait;
 use rusqlite::{
@@ -12,17 +16,25 @@ use tokio::sync::Mutex;
 use super::{Connection, Database, Dialect, Purpose, Row, Value, Write};
 use crate::{Error, Result};
 
+const CHECKPOINT_AT_MOST_EVERY: Duration = Duration::from_millis(100);
+
 pub struct Sqlite {
     path: PathBuf,
     read_only: bool,
+    writing: Arc<Writing>,
+}
+
+/// What the connections that write share.
+struct Writing {
     /// SQLite's own waiting polls, which would starve a rare writer beside a busy one.
-    write_turn: Arc<Mutex<()>>,
+    turn: Arc<Mutex<()>>,
+    checkpoint_wanted: mpsc::SyncSender<()>,
 }
 
 struct SqliteConnection {
     /// Away while a call runs, and for good if that call was dropped.
     inner: Option<rusqlite::Connection>,
-    write_turn: Arc<Mutex<()>>,
+    writing: Arc<Writing>,
 }
 
 impl From<rusqlite::Error> for Error {
@@ -40,9 +52,38 @@ async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) 
     tokio::task::spawn_blocking(work).await.map_err(|error| Error::Unavailable(error.to_string()))
 }
 
+fn open(path: &Path, read_only: bool) -> rusqlite::Result<rusqlite::Connection> {
+    let flags = if read_only { OpenFlags::SQLITE_OPEN_READ_ONLY } else { OpenFlags::default() };
+    let connection = rusqlite::Connection::open_with_flags(path, flags)?;
+    connection.busy_timeout(Duration::from_secs(10))?;
+    connection.set_prepared_statement_cache_capacity(64);
+    if !read_only {
+        // `fullfsync` is what makes a sync reach the disk on macOS.
+        connection.execute_batch(
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
+             PRAGMA wal_autocheckpoint = 8000; PRAGMA journal_size_limit = 67108864",
+        )?;
+    }
+    Ok(connection)
+}
+
+/// Copies the WAL into the database beside the commits. SQLite would do it inside one, and hold up its
+/// answers; it now does so only for the last few pages, once the WAL is long enough to start it anew.
+fn checkpoint_when_wanted(path: &Path, wanted: &mpsc::Receiver<()>) {
+    while wanted.recv().is_ok() {
+        std::thread::sleep(CHECKPOINT_AT_MOST_EVERY);
+        // If this fails, that commit has more to copy.
+        open(path, false)
+            .and_then(|connection| connection.execute_batch("PRAGMA wal_checkpoint(PASSIVE)"))
+            .ok();
+    }
+}
+
 impl Sqlite {
     pub fn new(path: PathBuf, read_only: bool) -> Self {
-        Self { path, read_only, write_turn: Arc::default() }
+        let ((checkpoint_wanted, wanted), own_path) = (mpsc::sync_channel(1), path.clone());
+        std::thread::spawn(move || checkpoint_when_wanted(&own_path, &wanted));
+        Self { path, read_only, writing: Writing { turn: Arc::default(), checkpoint_wanted }.into() }
     }
 }
 
@@ -54,24 +95,8 @@ impl Database for Sqlite {
 
     async fn connect(&self, _: Purpose) -> Result<Box<dyn Connection>> {
         let (path, read_only) = (self.path.clone(), self.read_only);
-        let open = move || {
-            let flags = if read_only { OpenFlags::SQLITE_OPEN_READ_ONLY } else { OpenFlags::default() };
-            let connection = rusqlite::Connection::open_with_flags(path, flags)?;
-            connection.busy_timeout(Duration::from_secs(10))?;
-            connection.set_prepared_statement_cache_capacity(64);
-            if !read_only {
-                // `fullfsync` is what makes a sync reach the disk on macOS.
-                connection.execute_batch(
-                    "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
-                     PRAGMA journal_size_limit = 67108864",
-                )?;
-            }
-            Ok::<_, Error>(connection)
-        };
-        Ok(Box::new(SqliteConnection {
-            inner: Some(blocking(open).await??),
-            write_turn: self.write_turn.clone(),
-        }))
+        let inner = Some(blocking(move || open(&path, read_only)).await??);
+        Ok(Box::new(SqliteConnection { inner, writing: self.writing.clone() }))
     }
 }
 
@@ -95,7 +120,8 @@ impl Connection for SqliteConnection {
     }
 
     async fn transact(&mut self, writes: Vec<Write>) -> Result<()> {
-        let turn = self.write_turn.clone().lock_owned().await;
+        let turn = self.writing.turn.clone().lock_owned().await;
+        self.writing.checkpoint_wanted.try_send(()).ok();
         self.run(move |connection| transact_sqlite(connection, &writes).inspect(|()| drop(turn))).await
     }
 
