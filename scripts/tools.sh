@@ -57,6 +57,12 @@ need_toolchain() {
   fi
 }
 
+need_browser() {
+  need node nodejs=22
+  need_debian chromium:chromium
+  [ node_modules -nt package-lock.json ] || npm ci --no-audit --no-fund --loglevel=error
+}
+
 # Starts Kafka and MySQL for this script alone, unless their variables name running ones.
 start_services() {
   local exports

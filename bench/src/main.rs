@@ -1,6 +1,7 @@
 //! The benchmark. `scripts/bench` builds it and starts its servers; `docs/performance.md` has the method.
 
 mod measure;
+mod referee;
 mod report;
 mod rivals;
 mod scenarios;

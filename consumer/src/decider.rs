@@ -13,7 +13,7 @@ use firstcome_store::{
 use foldhash::HashMap;
 use tokio::time::Instant;
 
-use crate::meter::Rates;
+use crate::rates::Rates;
 
 const FULL_AT_REQUESTS: usize = 8_000;
 const FULL_AT_BYTES: usize = 4 * 1024 * 1024;

@@ -5,11 +5,13 @@
 //! - `source` reads the log and notices damage; `decider` keeps the resources and builds batches.
 //! - `ticker` brings log time to resources that have a deadline.
 //! - [`webhooks`] delivers committed events.
-//! - `meter` measures, for metrics and for `partitions list`.
+//! - `progress`, `meter` and `rates` measure, for metrics and for `partitions list`.
 
 mod decider;
 mod meter;
 mod ownership;
+mod progress;
+mod rates;
 mod source;
 mod tenure;
 mod ticker;

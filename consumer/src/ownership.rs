@@ -13,7 +13,7 @@ use metrics::gauge;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
-use crate::{Consumer, Halt, meter::Progress, tenure};
+use crate::{Consumer, Halt, progress::Progress, tenure};
 
 const PROBE_EVERY: Duration = Duration::from_secs(1);
 const PROBE_TIMEOUT: Duration = Duration::from_secs(2);

@@ -11,14 +11,17 @@ use firstcome_log::{
 };
 use firstcome_store::{Error, Writer};
 use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
-use tokio::{task::yield_now, time::{Instant, MissedTickBehavior, interval, sleep, sleep_until}};
+use tokio::{
+    task::yield_now,
+    time::{Instant, MissedTickBehavior, interval, sleep, sleep_until},
+};
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use crate::{
     Consumer, Halt,
     decider::{Decider, Slot},
-    is_log_damage,
-    meter::{self, Progress},
+    is_log_damage, meter,
+    progress::Progress,
     source::{self, Source},
     ticker,
 };

@@ -9,7 +9,7 @@ use firstcome_log::{Channel, record::RecordWriter};
 use firstcome_rules::{Action, Caller, Request};
 use tokio::time::sleep;
 
-use crate::{Consumer, meter::Progress};
+use crate::{Consumer, progress::Progress};
 
 /// No hold is shorter, so each deadline is seen before it comes.
 const LOOK_AHEAD_SECONDS: u32 = 1;

@@ -43,7 +43,7 @@ pub(crate) fn to_json(value: &impl Serialize) -> Vec<u8> {
 }
 
 pub(crate) fn to_json_in(expected_bytes: usize, value: &impl Serialize) -> Vec<u8> {
-let mut bytes = Vec::with_capacity(expected_bytes);
+    let mut bytes = Vec::with_capacity(expected_bytes);
     serde_json::to_writer(&mut bytes, value).expect("replies have text keys");
     bytes
 }

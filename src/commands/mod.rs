@@ -1,7 +1,10 @@
 //! The command line: one file for each command.
 
+mod export;
 mod files;
 mod healthcheck;
+mod import;
+mod links;
 mod partitions;
 mod rehearse;
 mod remote;
@@ -64,11 +67,11 @@ enum Command {
     /// Create, list, show, change and delete resources
     Resource(resource::Args),
     /// Set a resource's seats or challenges from a file, creating it if needed
-    Import(files::ImportArgs),
+    Import(import::Args),
     /// Write out claims, the ledger or the scoreboard
-    Export(files::ExportArgs),
+    Export(export::Args),
     /// Turn a list of people into CSV with a personal link for each
-    Links(files::LinksArgs),
+    Links(links::Args),
     /// Make a user token
     Token(token::Args),
     /// Send a crowd at a throwaway resource, then check the ledger against the answers
@@ -93,9 +96,9 @@ impl Cli {
             Command::Verify(args) => verify::run(args).await,
             Command::Partitions(args) => partitions::run(args).await,
             Command::Resource(args) => resource::run(args).await,
-            Command::Import(args) => files::import(args).await,
-            Command::Export(args) => files::export(args).await,
-            Command::Links(args) => files::links(args).await,
+            Command::Import(args) => import::run(args).await,
+            Command::Export(args) => export::run(args).await,
+            Command::Links(args) => links::run(args).await,
             Command::Token(args) => token::run(args).await,
             Command::Rehearse(args) => rehearse::run(args).await,
             Command::Healthcheck(args) => healthcheck::run(args).await,

@@ -2,10 +2,9 @@
 // With SCREENSHOTS set to a folder, `look` saves each page there, wide and narrow.
 
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
 import { readFile } from "node:fs/promises";
 import { after } from "node:test";
-import { chromium } from "playwright-core";
+import { browser } from "./chromium.js";
 
 /** @typedef {import("playwright-core").Page} Page */
 
@@ -13,13 +12,6 @@ export const URL = process.env.FIRSTCOME_URL ?? "";
 const KEY = process.env.FIRSTCOME_ADMIN_KEY ?? "";
 export const MARKUP = "<img src=x onerror=alert(1)>";
 
-const executablePath = execFileSync("sh", [
-  "-c",
-  "command -v chromium || command -v chromium-browser || command -v google-chrome",
-])
-  .toString()
-  .trim();
-const browser = await chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
 /** @type {string[]} */
 const faults = [];
 after(async () => {

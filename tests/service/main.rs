@@ -19,6 +19,7 @@ mod properties;
 mod requests;
 mod sales;
 mod startup_checks;
+mod store;
 mod stored_data;
 mod streams;
 mod tokens;

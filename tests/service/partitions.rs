@@ -187,8 +187,12 @@ async fn lag_shows_in_our_tools_and_in_kafkas() {
     for user in ["ann", "bob"] {
         app.service().claim("gig", user).await;
     }
-    let metrics = app.consumers[0].text("/metrics").await.unwrap().1;
-    assert_contains(&metrics, r#"firstcome_decisions_total{status="rejected",reason="sold_out"} 1"#);
+    // The producer may see a commit before its consumer has counted it.
+    let metrics = eventually("the refusal is counted", async || {
+        let counted = r#"firstcome_decisions_total{status="rejected",reason="sold_out"} 1"#;
+        Some(app.consumers[0].text("/metrics").await?.1).filter(|metrics| metrics.contains(counted))
+    })
+    .await;
     let shipped = ["deploy/alerts.yml", "deploy/dashboard.json"]
         .map(|path| std::fs::read_to_string(in_checkout(path)).unwrap())
         .concat();

@@ -1,8 +1,6 @@
 //! Seeded random sequences of every request, decided once in memory and once through a real store that
 //! is committed to and loaded from at random points.
 
-use std::sync::Arc;
-
 use firstcome_log::Env;
 use firstcome_rules::{
     Action, Book, Caller, Entry, Name, Request, Resource, ResourceId, Time,
@@ -11,11 +9,7 @@ use firstcome_rules::{
     sale::{Claim, ClaimState},
     settings::Order,
 };
-use firstcome_store::{
-    Batch, ResourceRow, Store, Update, Writer,
-    sql::{MySql, Sqlite},
-    verify::verify,
-};
+use firstcome_store::{Batch, ResourceRow, Update, Writer, verify::verify};
 use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
 
 use crate::support::*;
@@ -156,11 +150,7 @@ fn assert_fair(state: &Resource, entry: &Entry) {
 
 async fn where_batches_are_cut_and_state_is_reloaded_changes_nothing(mode: Mode) {
     let app = App::new(mode);
-    let store = match &app.infra {
-        Some(infra) => Store::new(Arc::new(MySql::new(&infra.database_url(&app.name)).unwrap())),
-        None => Store::new(Arc::new(Sqlite::new(app.path("test.db"), false))),
-    };
-    store.migrate().await.unwrap();
+    let store = app.bare_store().await;
     let (mut writer, _) = Writer::take(&store, 0, "test", &Env::system()).await.unwrap();
     for (seed, kind) in
         (0..48).zip([KINDS[0], KINDS[1], KINDS[0], KINDS[1], KINDS[2], KINDS[3]].into_iter().cycle())

@@ -2,7 +2,10 @@
 
 use std::{cell::RefCell, future::pending, sync::Arc, time::Duration};
 
-use firstcome_api::{Role, answer::LedgerItem, bodies, views::ResourceView};
+use firstcome_api::{
+    Role, bodies,
+    views::{LedgerItem, ResourceView},
+};
 use firstcome_client::history::{Checker, Line as LedgerLine};
 use firstcome_consumer::{Consumer, Troubles};
 use firstcome_log::{

@@ -1,6 +1,6 @@
 //! Everything else that clients call, against our own stock claims.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use firstcome_client::{Client, load::Pace};
@@ -17,10 +17,7 @@ use tokio::{
 use super::{CONNECTIONS, PLENTY};
 use crate::{
     measure::{Figures, Shape, alternate},
-    report::{
-        Report,
-        Target::{AtLeast, AtMost},
-    },
+    report::{Report, Target::AtLeast},
     stage::{Mode, Stage, send},
     work::{self, BATCH_REQUESTS, FLAG, RESOURCE, TEAMS, Work},
 };
@@ -126,7 +123,7 @@ async fn request_addresses(admin: &Client, resource: &str, prefer: &str, count: 
     Ok(addresses)
 }
 
-fn claim_reads(claims: &[u64]) -> Work {
+pub fn claim_reads(claims: &[u64]) -> Work {
     Work::Reads(Arc::new(claims.iter().map(|id| format!("/v1/resources/{RESOURCE}/claims/{id}")).collect()))
 }
 
@@ -225,50 +222,6 @@ pub async fn against_claims(stage: &Stage, report: &mut Report) -> Result<()> {
                 figures.rate / all[0].rate,
                 "x",
                 AtLeast(least),
-            );
-        }
-    }
-    Ok(())
-}
-
-/// Seconds for each of: joining, reading a position, and leaving from anywhere in the list.
-async fn waitlist_costs(stage: &Stage, mode: Mode, waiting: u64) -> Result<[f64; 3]> {
-    const MOVERS: u64 = 500;
-    let deployment =
-        stage.deploy_with(mode, 1, &json!({"kind": "stock", "capacity": 0, "waitlist": {}})).await?;
-    let (mut claims, mut costs) = (fill(&deployment, waiting).await?, [0.0; 3]);
-    send(&deployment, Shape::flat(1, Duration::from_millis(50)), claim_reads(&claims), 0).await?;
-    for round in 1..=8 {
-        let (shape, first_number) = (Shape::count(50, MOVERS), round * PLENTY);
-        let (joining, joined) = send(&deployment, shape, Work::Claims { resources: 1 }, first_number).await?;
-        claims.extend(joined.iter().filter_map(|sample| sample.reading.seq));
-        let (reading, _) = send(&deployment, shape, claim_reads(&claims), first_number).await?;
-        let leavers = (0..MOVERS)
-            .map(|index| claims.swap_remove((work::user(index + round) >> 8) as usize % claims.len()));
-        let (leaving, _) =
-            send(&deployment, shape, Work::Step("cancel", Arc::new(leavers.collect())), first_number).await?;
-        costs
-            .iter_mut()
-            .zip([joining, reading, leaving])
-            .for_each(|(cost, figures)| *cost += 1.0 / figures.rate);
-    }
-    let stored: Value = deployment.admin().get(&format!("/v1/resources/{RESOURCE}")).await?;
-    ensure!(stored["waiting"] == waiting, "{waiting} should wait, but it stored {stored}");
-    Ok(costs)
-}
-
-pub async fn waitlist(stage: &Stage, report: &mut Report) -> Result<()> {
-    for &mode in &stage.modes {
-        let run = async |&waiting: &u64| waitlist_costs(stage, mode, waiting).await;
-        let costs =
-            alternate(stage.rounds, &[1_000, 100_000], |costs: &[f64; 3]| costs.iter().sum(), run).await?;
-        for (index, step) in ["Joining", "Reading a position", "Leaving"].into_iter().enumerate() {
-            report.judge(
-                format_args!("{step} with 100,000 waiting, cost against 1,000"),
-                mode,
-                costs[1][index] / costs[0][index],
-                "x",
-                AtMost(2.0),
             );
         }
     }

@@ -1,9 +1,11 @@
-//! What is measured: `races` against rivals, `kinds` against our own stock claims, and `growth`.
+//! What is measured: `races` against rivals, `kinds` against our own stock claims, and the rest against limits.
 
 mod growth;
 mod kinds;
 mod pauses;
 mod races;
+mod scale;
+mod waitlist;
 
 use anyhow::Result;
 
@@ -61,26 +63,23 @@ impl Scenario {
             Self::Instant => races::instant(stage, report).await,
             Self::Alone => races::alone(stage, report).await,
             Self::Kinds => kinds::against_claims(stage, report).await,
-            Self::Waitlist => kinds::waitlist(stage, report).await,
+            Self::Waitlist => waitlist::long_against_short(stage, report).await,
             Self::Pauses => pauses::all(stage, report).await,
             Self::Marathon => growth::marathon(stage, report).await,
             Self::Idle => growth::idle(stage, report).await,
-            Self::Scale => growth::scale(stage, report).await,
+            Self::Scale => scale::tenfold(stage, report).await,
         }
     }
 }
 
-/// A broker that has just started is still compiling itself.
+/// A broker that has just started is still compiling itself, and does so again for its first few topics.
 pub async fn warm_up(stage: &Stage) -> Result<()> {
     if stage.racing_modes != [Mode::Embedded] {
-        let race = Race::stock(4, PLENTY, Shape::flat(8, stage.duration * 3));
-        send(
-            &stage.deploy_with(Mode::Cluster, race.resources, &race.settings).await?,
-            race.shape,
-            race.work,
-            0,
-        )
-        .await?;
+        let race = Race::stock(16, PLENTY, Shape::flat(8, stage.duration * 4));
+        for _ in 0..2 * stage.rounds {
+            let deployment = stage.deploy_with(Mode::Cluster, race.resources, &race.settings).await?;
+            send(&deployment, race.shape, race.work.clone(), 0).await?;
+        }
     }
     Ok(())
 }

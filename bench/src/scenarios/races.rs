@@ -1,15 +1,14 @@
 //! firstcome and its rivals on the same work.
 
-use std::time::Duration;
-
 use anyhow::{Context, Result, ensure};
 use firstcome_client::load::Pace;
 use firstcome_testbed::{SERVICE_KEY, Server, checkout};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{CONNECTIONS, PLENTY};
 use crate::{
-    measure::{Figures, Shape, alternate},
+    measure::{Shape, alternate},
+    referee::{BY_P50, BY_P99, BY_RATE, compare, race, tuned},
     report::{
         Report,
         Target::{self, AtLeast, AtMost},
@@ -18,105 +17,11 @@ use crate::{
     rivals::Design::{self, Conditional, ForUpdate, Lua, LuaAndMysql},
     stage::{
         Contender,
-        Mode::{self, Cluster, Embedded},
+        Mode::{Cluster, Embedded},
         Race, Stage,
     },
     work::{FLAG, RESOURCE, Work},
 };
-
-/// The figure that a race is judged by, as a cost: less is better.
-type Cost = fn(&Figures) -> f64;
-
-const BY_RATE: Cost = |figures| 1.0 / figures.rate;
-const BY_P50: Cost = |figures| figures.p50_ms;
-const BY_P99: Cost = |figures| figures.p99_ms;
-
-struct Results(Vec<(Contender, Figures)>, Cost);
-
-impl Results {
-    fn best(&self, is_wanted: impl Fn(Contender) -> bool) -> Option<&Figures> {
-        let wanted = self.0.iter().filter(|(contender, _)| is_wanted(*contender)).map(|(_, figures)| figures);
-        wanted.min_by(|one, other| self.1(one).total_cmp(&self.1(other)))
-    }
-
-    /// Judges firstcome against the best of `designs`: its rate as a multiple, or its latency as a share.
-    fn judge(&self, report: &mut Report, what: &str, designs: &[Design], targets: [(Mode, Target); 2]) {
-        let rival = self.best(|contender| match contender {
-            Contender::Rival(design, _) => designs.contains(&design),
-            other => matches!(other, Contender::PipelinedLua(_)),
-        });
-        let [cluster, embedded] = targets;
-        for (mode, target) in [embedded, cluster, (Mode::Joined, cluster.1)] {
-            if let Some((ours, rival)) =
-                self.best(|contender| contender == Contender::Firstcome(mode)).zip(rival)
-            {
-                let share = self.1(ours) / self.1(rival);
-                report.judge(
-                    what,
-                    mode,
-                    if matches!(target, AtMost(_)) { share } else { 1.0 / share },
-                    "x",
-                    target,
-                );
-            }
-        }
-    }
-}
-
-/// Tries larger sizes in short runs until two in a row are worse than the best.
-async fn tuned(
-    stage: &Stage,
-    race: &Race,
-    cost: Cost,
-    sized: impl Fn(usize) -> Contender,
-) -> Result<Contender> {
-    let trial = Race {
-        shape: Shape { duration: race.shape.duration.min(Duration::from_secs(1)), ..race.shape },
-        ..race.clone()
-    };
-    let wants_many = race.resources > 1 || matches!(sized(1), Contender::Rival(LuaAndMysql, _));
-    let sizes: &[usize] = if wants_many { &[16, 32, 64, 128, 256] } else { &[1, 2, 4, 8, 16, 32] };
-    let (mut best, mut worse) = ((f64::INFINITY, sizes[0]), 0);
-    for &size in sizes.iter().take(if race.shape.connections == 1 { 1 } else { sizes.len() }) {
-        let cost = cost(&stage.run(sized(size), &trial).await?);
-        (best, worse) = if cost < best.0 { ((cost, size), 0) } else { (best, worse + 1) };
-        if worse == 2 {
-            break;
-        }
-    }
-    Ok(sized(best.1))
-}
-
-async fn compare(
-    stage: &Stage,
-    report: &Report,
-    title: &str,
-    race: &Race,
-    mut contenders: Vec<Contender>,
-    cost: Cost,
-) -> Result<Results> {
-    contenders.splice(..0, stage.racing_modes.iter().map(|&mode| Contender::Firstcome(mode)));
-    let figures =
-        alternate(stage.rounds, &contenders, cost, async |&contender| stage.run(contender, race).await)
-            .await?;
-    report.table(title, contenders.iter().zip(&figures));
-    Ok(Results(contenders.into_iter().zip(figures).collect(), cost))
-}
-
-async fn race(
-    stage: &Stage,
-    report: &Report,
-    title: &str,
-    race: &Race,
-    designs: &[Design],
-    cost: Cost,
-) -> Result<Results> {
-    let mut rivals = Vec::new();
-    for &design in designs {
-        rivals.push(tuned(stage, race, cost, |pool| Contender::Rival(design, pool)).await?);
-    }
-    compare(stage, report, title, race, rivals, cost).await
-}
 
 fn lock_designs(stage: &Stage) -> &'static [Design] {
     if stage.is_quick { &[ForUpdate, Conditional] } else { &Design::LOCKS }
@@ -175,28 +80,34 @@ pub async fn wrk(stage: &Stage, report: &mut Report) -> Result<()> {
         wrk.arg(checkout().join("bench/claims.lua")).args([server.client.url(), "--", RESOURCE, SERVICE_KEY]);
         let output = String::from_utf8(wrk.output().await.context("cannot run wrk")?.stdout)?;
         ensure!(!output.contains("Non-2xx") && !output.contains("Socket errors"), "{output}");
-        anyhow::Ok(
-            output
-                .lines()
-                .find_map(|line| line.strip_prefix("Requests/sec:"))
-                .context("wrk gave no rate")?
-                .trim()
-                .parse::<f64>()?,
-        )
+        let words: Vec<_> = output.split_whitespace().collect();
+        let place = |word| words.iter().position(|found| *found == word).context("wrk gave no result");
+        let (answered, rate): (u64, f64) =
+            (words[place("requests")? - 1].parse()?, words[place("Requests/sec:")? + 1].parse()?);
+        // It leaves without waiting for each connection's last answer.
+        anyhow::Ok((rate, answered..=answered + CONNECTIONS as u64))
     };
     let mut contenders: Vec<_> = stage.modes.iter().map(|&mode| Contender::Firstcome(mode)).collect();
     for design in [Conditional, Lua] {
         contenders.push(tuned(stage, &race, BY_RATE, |pool| Contender::Rival(design, pool)).await?);
     }
-    let run = async |contender: &Contender| match *contender {
-        Contender::Rival(design, pool) => drive(&stage.start_rival(design, pool, &race).await?).await,
-        Contender::Firstcome(mode) => {
-            let deployment = stage.deploy_with(mode, 1, &race.settings).await?;
-            let rate = drive(&deployment.producers[0]).await?;
-            deployment.run(&["verify"]).await;
-            Ok(rate)
-        }
-        Contender::PipelinedLua(_) => anyhow::bail!("wrk speaks only HTTP"),
+    let run = async |&contender: &Contender| {
+        let ((rate, granted), stored) = match contender {
+            Contender::Rival(design, pool) => (
+                drive(&stage.start_rival(design, pool, &race).await?).await?,
+                stage.stored_by_rival(design).await?.winners,
+            ),
+            Contender::Firstcome(mode) => {
+                let deployment = stage.deploy_with(mode, 1, &race.settings).await?;
+                let driven = drive(&deployment.producers[0]).await?;
+                deployment.run(&["verify"]).await;
+                let stored: Value = deployment.admin().get(&format!("/v1/resources/{RESOURCE}")).await?;
+                (driven, stored["confirmed"].as_u64().unwrap_or(0))
+            }
+            Contender::PipelinedLua(_) => anyhow::bail!("wrk speaks only HTTP"),
+        };
+        ensure!(granted.contains(&stored), "{contender} granted {granted:?}, but stored {stored}");
+        Ok(rate)
     };
     let rates = alternate(stage.rounds, &contenders, |&rate| rate, run).await?;
     let (ours, rivals) = rates.split_at(stage.modes.len());

@@ -19,7 +19,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 pub use sender::Sender;
 
-use crate::{Consumer, meter::Progress};
+use crate::{Consumer, progress::Progress};
 
 /// Finds cursors that came with a moved resource, or that a failed delivery left behind.
 const LOOK_EVERY: Duration = Duration::from_secs(3);

@@ -1,14 +1,14 @@
-//! The answer to a request, which is also the shape of a ledger item.
+//! The answer to a request, and the claim or solve in it.
 
 use firstcome_rules::{
-    Action, Caller, Change, Decision, Entry, Name, Reason, ResourceId, Seq, Time,
+    Action, Change, Decision, Entry, Name, Reason, ResourceId, Seq, Time,
     contest::{Score, Solve},
-    request::Target,
     sale::{Claim, ClaimState},
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json, value::RawValue};
+use serde_with::skip_serializing_none;
 
 use crate::{Role, problem::ProblemDocument};
 
@@ -46,6 +46,7 @@ impl Status {
     }
 }
 
+#[skip_serializing_none]
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "Answer", bound = "")]
 #[schemars(example = json!({
@@ -56,38 +57,26 @@ impl Status {
 }))]
 pub struct Answer<'a, Id> {
     pub status: Status,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<Reason>,
     /// Its address is `/v1/requests/{request_id}`, for 7 days.
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
     pub request_id: Option<Id>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub resource: Option<&'a ResourceId>,
     /// The entry's number in the resource's ledger.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub seq: Option<Seq>,
     /// When the request reached the log.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub at: Option<Time>,
     /// While `queued`: an estimate of the requests before it.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub ahead: Option<u64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub claim: Option<ClaimView<'a>>,
     /// With `user_limit`: the user's latest 20 live claims.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub claims: Option<Vec<ClaimView<'a>>>,
     /// With `seat_taken` and `unknown_seat`: which.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub seats: Option<&'a [Name]>,
     /// With `challenge_solved`: which.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub challenges: Option<&'a [Name]>,
     /// A counter's new value.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub value: Option<i64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub solve: Option<SolveView<'a>>,
 }
 
@@ -156,6 +145,7 @@ pub enum BatchResult<'a, Id> {
     Problem(ProblemDocument),
 }
 
+#[skip_serializing_none]
 #[derive(Clone, Serialize, JsonSchema)]
 #[schemars(rename = "Claim")]
 pub struct ClaimView<'a> {
@@ -165,24 +155,18 @@ pub struct ClaimView<'a> {
     pub state: ClaimState,
     pub quantity: u32,
     /// While it waits: its place, from 1.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub position: Option<u64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub category: Option<&'a Name>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub seats: Option<&'a [Name]>,
     /// The price that it was served at, in minor units.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub total: Option<u64>,
     pub created_at: Time,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub expires_at: Option<Time>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<Map<String, Value>>")]
     pub metadata: Option<&'a RawValue>,
 }
 
-fn raw(json: Option<&str>) -> Option<&RawValue> {
+pub(crate) fn raw(json: Option<&str>) -> Option<&RawValue> {
     serde_json::from_str(json?).ok()
 }
 
@@ -211,6 +195,7 @@ impl<'a> ClaimView<'a> {
 }
 
 /// During a freeze, only the admin gets `rank`, `first_blood`, `points` and `mileage`.
+#[skip_serializing_none]
 #[derive(Clone, Serialize, JsonSchema)]
 #[schemars(rename = "Solve")]
 pub struct SolveView<'a> {
@@ -218,21 +203,15 @@ pub struct SolveView<'a> {
     pub seq: Seq,
     pub at: Time,
     /// Not shown to other users.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub user: Option<&'a Name>,
     pub team: &'a Name,
     pub challenge: &'a Name,
     /// Missing for a solve that is not counted.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub rank: Option<u64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub first_blood: Option<bool>,
     /// With any bonus. It falls as others solve a challenge that has a curve.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub points: Option<u64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub mileage: Option<u64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub revoked: Option<bool>,
 }
 
@@ -256,95 +235,5 @@ impl<'a> SolveView<'a> {
         let solve = entry.solve()?;
         let score = if let Decision::Solved { score, .. } = entry.decision { Some(score) } else { None };
         Some(Self::new(solve, score.filter(|_| role.is_admin() || !solve.withheld), role))
-    }
-}
-
-/// An answer, with what was asked. For the admin alone, since it shows flags.
-#[derive(Serialize, JsonSchema)]
-pub struct LedgerItem<'a> {
-    #[serde(flatten)]
-    pub answer: Answer<'a, ()>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub user: Option<&'a Name>,
-    pub request: RequestView<'a>,
-}
-
-#[derive(Default, Serialize, JsonSchema)]
-#[schemars(rename = "LedgerRequest")]
-pub struct RequestView<'a> {
-    /// Such as `claim`, `cancel`, `expire`, `promote`, `addition`, `flag` or `settings`.
-    #[serde(rename = "type")]
-    pub kind: &'static str,
-    /// `admin`, `service`, `user`, or `system` for what the rules do by themselves.
-    pub by: &'static str,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub quantity: Option<u32>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub category: Option<&'a Name>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub seats: Option<&'a [Name]>,
-    #[serde(rename = "override", skip_serializing_if = "Option::is_none")]
-    pub overrides: Option<bool>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub revive: Option<bool>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub seconds: Option<u32>,
-    /// Of an addition, or an award's points.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub amount: Option<i64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub team: Option<&'a Name>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub challenge: Option<&'a Name>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub flag: Option<&'a str>,
-    /// An award's reason, or the text of settings up to 4 KiB.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub note: Option<&'a str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(with = "Option<Map<String, Value>>")]
-    pub metadata: Option<&'a RawValue>,
-}
-
-impl<'a> LedgerItem<'a> {
-    pub fn new(resource: &'a ResourceId, entry: &'a Entry) -> Self {
-        let by = match entry.caller {
-            Caller::System => "system",
-            Caller::Admin => "admin",
-            Caller::Service => "service",
-            Caller::User(_) => "user",
-        };
-        let (kind, team, challenge) = ((&entry.action).into(), entry.team(), entry.challenge());
-        let mut request = RequestView { kind, by, team, challenge, ..RequestView::default() };
-        let named = |seats: &'a [Name]| (!seats.is_empty()).then_some(seats);
-        match &entry.action {
-            Action::Claim(claim) => {
-                (request.quantity, request.category) = (Some(claim.quantity), claim.category.as_ref());
-                (request.seats, request.overrides) = (named(&claim.seats), claim.overrides.then_some(true));
-                request.metadata = raw(claim.metadata.as_deref());
-            }
-            Action::Confirm { revive, .. } => request.revive = revive.then_some(true),
-            Action::Extend { seconds, .. } => request.seconds = Some(*seconds),
-            Action::Change { quantity, seats, .. } => {
-                (request.quantity, request.seats) = (Some(*quantity), named(seats))
-            }
-            Action::Addition { amount, .. } => request.amount = Some(*amount),
-            Action::Flag(flag) => {
-                (request.flag, request.metadata) = (Some(&*flag.flag), raw(flag.metadata.as_deref()))
-            }
-            Action::Award { points, reason, .. } => {
-                (request.amount, request.note) = (Some(*points), reason.as_deref())
-            }
-            Action::Settings(edit) => {
-                request.note = Some(&*edit.json).filter(|json| !json.is_empty());
-                match &edit.target {
-                    Target::Seat(seat) => request.seats = Some(std::slice::from_ref(seat)),
-                    Target::Challenge(challenge) => request.challenge = Some(challenge),
-                    Target::Replace | Target::Patch => {}
-                }
-            }
-            _ => {}
-        }
-        Self { answer: Answer::decided(None, resource, entry, &Role::Admin), user: entry.user(), request }
     }
 }

@@ -41,7 +41,7 @@ impl FromStr for Place {
 
 #[derive(Clone, Copy)]
 pub struct EventId<'a> {
-    resource: &'a ResourceId,
+    pub resource: &'a ResourceId,
     pub place: Place,
 }
 

@@ -1,5 +1,6 @@
 use firstcome_rules::{Action, Caller, Entry, Name, ResourceId, settings::Common};
 use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
 
 use crate::problem::{Code, ProblemDocument};
 
@@ -14,15 +15,14 @@ pub enum Role {
 }
 
 /// The claims of a user's JWT.
+#[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct UserToken {
     pub sub: Name,
     /// Seconds since 1970.
     pub exp: u64,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub team: Option<Name>,
     /// Confines the token to one resource.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub resource: Option<ResourceId>,
 }
 

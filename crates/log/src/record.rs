@@ -165,8 +165,7 @@ impl Record {
             [REQUESTS] => {
                 let (id, salt) = (RecordId(take(&mut bytes)?), Salt(take(&mut bytes)?));
                 let (mut decoder, mut items) = (Decoder::new(&bytes), Vec::new());
-                while decoder.position() < bytes.len() && items.len() <= MOST_REQUESTS
-                {
+                while decoder.position() < bytes.len() && items.len() <= MOST_REQUESTS {
                     let (resource, generation, request) = decoder.decode().ok()?;
                     items.push(Item { resource, generation, request });
                 }

@@ -6,8 +6,8 @@ use crate::{
     counter::Counter,
     entry::{Missing, Verdict},
     keys::{KeyUse, Keys},
-    sale::Sale,
-    settings::{self, KindSettings, Settings},
+    sale::{Hall, Sale},
+    settings::{self, KindSettings, Seat, Settings},
 };
 
 /// The last entry of a ledger.
@@ -275,6 +275,11 @@ impl Resource {
 }
 
 impl Book {
+    /// `None` unless its kind is `seats`.
+    pub fn seats(&self) -> Option<&[Seat]> {
+        if let Self::Sale(sale) = self { sale.hall().map(Hall::seats) } else { None }
+    }
+
     fn is_empty(&self) -> bool {
         match self {
             Self::Sale(sale) => matches!(sale.counts(), Counts { held: 0, confirmed: 0, waiting: 0, .. }),

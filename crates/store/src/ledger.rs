@@ -3,10 +3,9 @@
 use std::{collections::VecDeque, ops::RangeInclusive};
 
 use firstcome_rules::{Entry, Resource, ResourceId, Seq, keys};
-use foldhash::HashMap;
 
 use crate::{
-    Reader, Result,
+    Entries, Reader, Result,
     page::{Page, decode_keys},
     sql::{Row, Table, Value, padded, values},
 };
@@ -61,38 +60,6 @@ fn join(parts: Vec<Part>) -> Vec<(ResourceId, Page)> {
         }
     }
     pages
-}
-
-/// Some entries of some resources, for finding answers in.
-#[derive(Default)]
-pub struct Entries(HashMap<ResourceId, Vec<(Seq, Vec<Entry>)>>);
-
-impl Entries {
-    /// `run` has no gaps.
-    pub fn insert(&mut self, resource: ResourceId, run: Vec<Entry>) {
-        if let Some(first) = run.first().map(|entry| entry.seq) {
-            let runs = self.0.entry(resource).or_default();
-            runs.insert(runs.partition_point(|(other, _)| *other < first), (first, run));
-        }
-    }
-
-    pub fn get(&self, resource: &ResourceId, seq: Seq) -> Option<&Entry> {
-        self.run_holding(resource, seq).map(|(first, run)| &run[(seq - first) as usize])
-    }
-
-    fn run_holding(&self, resource: &ResourceId, seq: Seq) -> Option<&(Seq, Vec<Entry>)> {
-        let runs = self.0.get(resource)?;
-        let before = runs[..runs.partition_point(|(first, _)| *first <= seq)].last();
-        before.filter(|(first, run)| seq - first < run.len() as u64)
-    }
-
-    pub fn count(&self) -> usize {
-        self.0.values().flatten().map(|(_, run)| run.len()).sum()
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = &Entry> {
-        self.0.values().flatten().flat_map(|(_, run)| run)
-    }
 }
 
 /// Reads a ledger in order, a page at a time, in bounded memory.
@@ -186,7 +153,7 @@ impl Reader<'_> {
             self.read_pages(&rest, values, into).await?;
         }
         for (resource, seqs) in ranges {
-            let next = into.run_holding(resource, *seqs.start()).map_or(*seqs.start(), |(first, run)| first + run.len() as u64);
+            let next = into.end_of_run(resource, *seqs.start());
             if next <= *seqs.end() {
                 let rest = "WHERE resource = ? AND first_seq BETWEEN ? AND ? ORDER BY first_seq, part";
                 self.read_pages(rest, values![*resource, next, *seqs.end()].into(), into).await?;

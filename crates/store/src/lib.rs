@@ -5,10 +5,12 @@
 //! - [`Reader`] reads, one query at a time or from one snapshot; its methods are by subject, in
 //!   `resources`, `ledger`, `outcomes`, `partitions` and `webhooks`.
 //! - `page` is the ledger's packed format, and `rows` maps the rules' changes to plain rows.
-//! - [`verify`] replays a ledger against the rows.
+//! - `load` builds a state from them, and [`verify`] replays a ledger against the rows.
 
 mod batch;
+mod entries;
 mod ledger;
+mod load;
 mod outcomes;
 mod page;
 mod partitions;
@@ -22,11 +24,13 @@ mod webhooks;
 mod writer;
 
 pub use batch::{Batch, Update};
-pub use ledger::{Entries, LedgerCursor};
+pub use entries::Entries;
+pub use ledger::LedgerCursor;
+pub use load::Loaded;
 pub use outcomes::{Committed, Outcome, RecordOutcomes, Span};
 pub use partitions::{Activity, Checkpoint, PartitionRow};
 pub use pool::{Reader, Store};
-pub use resources::{Loaded, ResourceRow};
+pub use resources::ResourceRow;
 pub use webhooks::{WebhookCursor, webhook_id};
 pub use writer::Writer;
 

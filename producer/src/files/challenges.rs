@@ -6,7 +6,8 @@ use serde_json::{Map, Value, json};
 
 use super::{
     Import, Items, price,
-    table::{Layout, Row, Table, fault},
+    sheet::Row,
+    table::{Layout, Table, fault},
 };
 
 pub(super) static LAYOUT: Layout = Layout(&[
@@ -26,7 +27,7 @@ pub(super) static LAYOUT: Layout = Layout(&[
 ]);
 
 /// Fields that CTFd's file cannot say, and that a challenge keeps when it is imported again.
-pub(crate) const CARRIED_OVER: [&str; 6] =
+pub(super) const CARRIED_OVER: [&str; 6] =
     ["title", "mileage", "requires", "free_solves", "paused", "announce"];
 
 /// A hidden challenge is one that has not opened.

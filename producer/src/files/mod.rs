@@ -1,19 +1,22 @@
 //! Files that organizers bring and take away.
 //!
-//! `table` reads CSV and xlsx alike; `seats`, `challenges` and `people` make sense of a table; `export`
-//! writes rows out. Nothing here knows HTTP.
+//! `sheet` reads CSV and xlsx alike, and `table` finds the header; `seats`, `pretix`, `challenges` and `people`
+//! make sense of a file; `plan` holds it against a resource; `export` writes rows out. Nothing here knows HTTP.
 
 mod challenges;
 pub(crate) mod export;
 pub(crate) mod people;
+mod plan;
+mod pretix;
 mod price;
 mod seats;
+mod sheet;
 mod table;
 
 use firstcome_rules::{Invalid, settings::Seat};
 use serde_json::{Map, Value};
 
-pub(crate) use challenges::CARRIED_OVER;
+pub(crate) use plan::plan;
 use table::Table;
 
 /// What a file holds, with what the organizer should know about how it was read.
@@ -31,9 +34,9 @@ pub(crate) enum Items {
 }
 
 pub(crate) fn read_import(bytes: &[u8], price_decimals: Option<u8>) -> Result<Import, Invalid> {
-    let text = (!table::is_workbook(bytes)).then(|| table::decode(bytes)).transpose()?;
+    let text = (!sheet::is_workbook(bytes)).then(|| sheet::decode(bytes)).transpose()?;
     let import = match text.as_deref().filter(|text| text.trim_start().starts_with('{')) {
-        Some(json) => seats::from_pretix(json)?,
+        Some(json) => pretix::read(json)?,
         None => match (Table::find(bytes, &[&seats::LAYOUT, &challenges::LAYOUT])?, text) {
             (Some(table), _) if table.has("flags") || table.has("name") => challenges::from_ctfd(&table)?,
             (Some(table), _) => seats::from_table(&table, price_decimals)?,

@@ -3,7 +3,10 @@
 use firstcome_rules::{Invalid, Name, json::ensure};
 use foldhash::{HashMap, HashMapExt};
 
-use super::table::{self, Layout, Table, fault};
+use super::{
+    sheet,
+    table::{Layout, Table, fault},
+};
 
 static LAYOUT: Layout = Layout(&[&["user", "username", "id", "email", "email address", "name"], &["team"]]);
 
@@ -28,9 +31,9 @@ pub(crate) fn read(bytes: &[u8]) -> Result<People, Invalid> {
     };
     let (table, first_row) = match Table::find(bytes, &[&LAYOUT])? {
         Some(table) => (table, 0),
-        None if table::is_workbook(bytes) => return Err(no_header()),
+        None if sheet::is_workbook(bytes) => return Err(no_header()),
         None => {
-            let text = table::decode(bytes)?;
+            let text = sheet::decode(bytes)?;
             ensure(!text.contains([',', ';', '\t']), "", no_header())?;
             (Table::find(format!("user\n{text}").as_bytes(), &[&LAYOUT])?.ok_or_else(no_header)?, 1)
         }

@@ -1,6 +1,6 @@
 //! Prices as people write them. What could be read in two ways is refused.
 
-use super::table::Cell;
+use super::sheet::Cell;
 
 /// In minor units, of which one written unit has `10^decimals`.
 pub(super) fn parse(cell: &Cell, decimals: u8) -> Result<u64, String> {

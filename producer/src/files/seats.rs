@@ -1,16 +1,11 @@
-//! Seats from a table, from ranges such as `A1-A20`, or from a pretix seating plan.
+//! Seats from a table, or from ranges such as `A1-A20`.
 
-use firstcome_rules::{
-    Invalid, Name,
-    json::{self, ensure},
-    limits,
-    settings::Seat,
-};
-use serde::Deserialize;
+use firstcome_rules::{Invalid, Name, json::ensure, limits, settings::Seat};
 
 use super::{
     Import, Items, price,
-    table::{Cell, Layout, Row, Table, fault},
+    sheet::{Cell, Row},
+    table::{Layout, Table, fault},
 };
 
 pub(super) static LAYOUT: Layout =
@@ -18,7 +13,7 @@ pub(super) static LAYOUT: Layout =
 
 const NO_HEADER: &str = "no header row was found: seats need a column `id`, and CTFd's challenges `name` and `flags`; or list ranges such as A1-A20";
 
-fn seat(id: Name) -> Seat {
+pub(super) fn seat(id: Name) -> Seat {
     Seat { id, section: None, row: None, category: None, price: None, blocked: None }
 }
 
@@ -153,67 +148,4 @@ pub(super) fn from_ranges(text: &str) -> Result<Import, Invalid> {
         hall.push_range(row, &seat(word.parse().map_err(|why| fault(row, "id", why))?), range)?;
     }
     Ok(hall.into_import(vec!["id", "row"], Vec::new()))
-}
-
-/// The parts of pretix's `seating-plan.schema.json` that say what a seat is. The rest is drawing.
-#[derive(Deserialize)]
-struct Plan {
-    zones: Vec<Zone>,
-}
-
-#[derive(Deserialize)]
-struct Zone {
-    name: Option<String>,
-    rows: Vec<PlanRow>,
-}
-
-#[derive(Deserialize)]
-struct PlanRow {
-    row_number: String,
-    seats: Vec<PlanSeat>,
-}
-
-#[derive(Deserialize)]
-struct PlanSeat {
-    seat_guid: Name,
-    seat_number: String,
-    category: String,
-}
-
-pub(super) fn from_pretix(json: &str) -> Result<Import, Invalid> {
-    let plan: Plan = json::parse(json).map_err(|error| {
-        Invalid::new(error.field, format!("{} (read as a pretix seating plan)", error.reason))
-    })?;
-    let (mut seats, mut labels) = (Vec::new(), Vec::new());
-    for zone in &plan.zones {
-        let section = zone.name.as_deref().unwrap_or_default();
-        for (row, planned) in zone.rows.iter().flat_map(|row| row.seats.iter().map(move |seat| (row, seat))) {
-            let parts =
-                [if plan.zones.len() > 1 { section } else { "" }, &row.row_number, &planned.seat_number];
-            labels.push(
-                parts
-                    .into_iter()
-                    .filter(|part| !part.is_empty())
-                    .collect::<Vec<_>>()
-                    .join("-")
-                    .parse::<Name>()
-                    .ok(),
-            );
-            let (section, row, category) =
-                (section.parse().ok(), row.row_number.parse().ok(), planned.category.parse().ok());
-            seats.push(Seat { section, row, category, ..seat(planned.seat_guid.clone()) });
-        }
-    }
-    // A guid is not meant to be shown, but it is the only name that the format keeps unique.
-    let mut notes = Vec::new();
-    if labels.iter().flatten().collect::<foldhash::HashSet<_>>().len() == seats.len() {
-        seats.iter_mut().zip(labels.into_iter().flatten()).for_each(|(seat, label)| seat.id = label);
-    } else {
-        notes.push("row and seat numbers repeat, so each seat's id is its seat_guid".into());
-    }
-    Ok(Import {
-        items: Items::Seats(seats, vec!["id", "section", "row", "category"]),
-        rows: Vec::new(),
-        notes,
-    })
 }

@@ -6,9 +6,9 @@ use axum::{body::Body, http::header};
 use bytes::Bytes;
 use firstcome_api::{
     Role,
-    answer::{ClaimView, LedgerItem},
+    answer::ClaimView,
     problem::Code,
-    views::Scoreboard,
+    views::{LedgerItem, Scoreboard},
 };
 use futures_util::stream;
 use schemars::JsonSchema;

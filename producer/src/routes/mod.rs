@@ -3,6 +3,7 @@
 
 mod exports;
 mod imports;
+mod links;
 mod operations;
 mod reads;
 mod requests;
@@ -13,7 +14,7 @@ use std::sync::Arc;
 
 use axum::{Router, routing::get};
 use firstcome_api::{
-    answer::{ClaimView, LedgerItem, SolveView},
+    answer::{ClaimView, SolveView},
     bodies::{
         AdditionBody, AwardBody, BatchBody, CancelBody, ChangeBody, ClaimBody, ConfirmBody, ExtendBody,
         FlagBody, ResendBody, RevokeBody, TokenBody,
@@ -21,8 +22,8 @@ use firstcome_api::{
     events::Event,
     problem::Code,
     views::{
-        ChallengeView, ImportReport, Page, PartitionView, ResourceSummary, ResourceView, Scoreboard, SeatMap,
-        SeatView, Ticket, Timeline, Token, WebhookView,
+        ChallengeView, ImportReport, LedgerItem, Page, PartitionView, ResourceSummary, ResourceView,
+        Scoreboard, SeatMap, SeatView, Ticket, Timeline, Token, WebhookView,
     },
 };
 
@@ -106,8 +107,8 @@ pub(crate) fn table() -> Vec<Route> {
 
         Route::post("/v1/resources/{id}/import", Admin, imports::import).named("import", "Set seats or challenges from a file")
             .query::<imports::ImportQuery>().takes_file().waits().returns::<ImportReport>(),
-        Route::post("/v1/resources/{id}/links", Admin, imports::make_links).named("make_links", "Turn a list of people into personal links")
-            .query::<imports::LinksQuery>().takes_file().returns_file(&Format::MEDIA_TYPES[..1]),
+        Route::post("/v1/resources/{id}/links", Admin, links::make_links).named("make_links", "Turn a list of people into personal links")
+            .query::<links::LinksQuery>().takes_file().returns_file(&Format::MEDIA_TYPES[..1]),
         Route::get("/v1/resources/{id}/export/{what}", Admin, exports::export).named("export", "Download claims, the ledger or the scoreboard")
             .query::<exports::ExportQuery>().returns_file(&Format::MEDIA_TYPES),
 

@@ -2,11 +2,11 @@
 
 use firstcome_api::{
     Role,
-    answer::{ClaimView, LedgerItem, SolveView},
+    answer::{ClaimView, SolveView},
     problem::{Code, ProblemDocument},
     views::{
-        ChallengeView, CountsView, Page, ResourceSummary, ResourceView, Scoreboard, SeatMap, SeatView,
-        Timeline, board_for,
+        ChallengeView, CountsView, LedgerItem, Page, ResourceSummary, ResourceView, Scoreboard, SeatMap,
+        SeatView, Timeline, board_for,
     },
 };
 use firstcome_rules::{

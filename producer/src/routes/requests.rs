@@ -56,7 +56,7 @@ pub(super) async fn send_batch(mut call: Call) -> Reply {
         return Err(Problem::NotFound(Missing::Resource).into());
     }
     let results = BatchResults { results: Results(&fates, &call) };
-Ok(reply::with_type(reply::JSON, reply::to_json_in(fates.len() * reply::USUAL_BYTES, &results)))
+    Ok(reply::with_type(reply::JSON, reply::to_json_in(fates.len() * reply::USUAL_BYTES, &results)))
 }
 
 pub(super) async fn get_request(call: Call) -> Reply {

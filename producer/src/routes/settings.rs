@@ -2,7 +2,7 @@
 
 use firstcome_api::{Role, problem::ProblemDocument};
 use firstcome_rules::{
-    Action, Book, Decision, Invalid,
+    Action, Decision, Invalid,
     entry::Missing,
     limits,
     request::{Edit, Precondition, Target},
@@ -27,9 +27,7 @@ pub(super) struct ForceQuery {
 
 pub(super) async fn get_settings(call: Call) -> Reply {
     call.read(Role::may_read_claims, |view| {
-        let hall = if let Book::Sale(sale) = view.book { sale.hall() } else { None };
-        let mut response =
-            reply::with_type(reply::JSON, view.settings.to_json(hall.map(|hall| hall.seats())));
+        let mut response = reply::with_type(reply::JSON, view.settings.to_json(view.book.seats()));
         reply::set_etag(&mut response, view.settings.version);
         Ok(response)
     })

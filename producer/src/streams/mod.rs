@@ -11,7 +11,7 @@ use std::{convert::Infallible, sync::Arc};
 use bytes::Bytes;
 use firstcome_api::{
     Role,
-    events::{EventData, Place, events_of},
+    events::{EventData, EventId, Place, events_of},
     problem::ProblemDocument,
 };
 use firstcome_rules::{Book, Entry, ResourceId, Seq, Time};
@@ -88,12 +88,8 @@ pub(crate) async fn open(
     drop(hubs);
 
     // The id lets a listener that has seen no event yet resume from here.
-    let hello = Bytes::from(format!(
-        "retry: 1000\nid: {}:{}:{}\n\n",
-        resource.replace('.', "~"),
-        after.seq,
-        after.index
-    ));
+    let hello =
+        Bytes::from(format!("retry: 1000\nid: {}\n\n", EventId { resource: &resource, place: after }));
     let rest = async move {
         let joined_at = joined_at.await.ok()?;
         let missed = missed(producer, resource, role, after, joined_at, freeze_at);

@@ -1,15 +1,16 @@
 //! The operator's commands. They talk to Kafka and MySQL, so they work while no server runs.
 
+mod moves;
 mod plan;
+mod resume;
 
 use std::{sync::Arc, time::Duration};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, ensure};
 use firstcome_api::views::PartitionView;
 use firstcome_log::{
-    Channel, Env, Log, Partition, Placements,
+    Env, Log, Partition, Placements,
     kafka::{KafkaLog, MOST_PARTITIONS},
-    mover::{self, Move},
 };
 use firstcome_producer::list_partitions;
 use firstcome_rules::ResourceId;
@@ -17,12 +18,10 @@ use firstcome_store::Store;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
-use super::{OutputArgs, print, print_table, progress_bar};
+use super::{OutputArgs, print, print_table};
 use crate::backend::ClusterArgs;
 
 const LOOK_EVERY: Duration = Duration::from_millis(20);
-/// The new partition pauses until the old one has reached the seal, so a move waits for one that keeps up.
-const LITTLE_LAG: Duration = Duration::from_millis(500);
 const PATIENCE: Duration = Duration::from_secs(30);
 
 #[derive(clap::Args)]
@@ -149,121 +148,5 @@ impl Operator {
             "the topic has {partitions} partitions; new resources spread over them, and `partitions rebalance` moves busy ones"
         );
         self.report(json!({"partitions": partitions}), text)
-    }
-
-    /// Waits until the partition has applied all that is in it now, and says how long that took.
-    async fn catch_up(&self, partition: Partition, deadline: Instant) -> Result<Duration> {
-        let (began, end) = (Instant::now(), self.log.extent(Channel::Requests(partition)).await?.end);
-        let progress = progress_bar(end.unsigned_abs(), format!("waiting for partition {partition}"));
-        loop {
-            let row = self.store.reader().partition(partition).await?;
-            if let Some(reason) = row.stopped {
-                bail!("partition {partition} is stopped: {reason}");
-            }
-            let lag = end - row.checkpoint.next_offset;
-            if lag <= 0 {
-                return Ok(began.elapsed());
-            }
-            ensure!(
-                Instant::now() < deadline,
-                "partition {partition} is {lag} records behind; is a consumer running?"
-            );
-            progress.set_position(row.checkpoint.next_offset.unsigned_abs());
-            sleep(LOOK_EVERY).await;
-        }
-    }
-
-    /// Returns where the resource was.
-    async fn move_resource(
-        &self,
-        placements: &Placements,
-        resource: &ResourceId,
-        to: Partition,
-    ) -> Result<Partition> {
-        let placement = Move::check(placements, resource, to).await?;
-        let (from, deadline) = (placement.partition, Instant::now() + PATIENCE);
-        if placement.moving_to.is_none() && from != to {
-            let stored = self.store.reader().resource(resource).await?;
-            ensure!(stored.is_none_or(|row| row.kind.is_some()), "there is no resource {resource}");
-            for partition in [to, from] {
-                while self.catch_up(partition, deadline).await.context("nothing was moved")? > LITTLE_LAG {}
-            }
-        }
-        let Some(closed) = Move::close(placements, resource, to).await? else { return Ok(to) };
-        let from = closed.from;
-        eprintln!("{resource}: closed on partition {from}");
-        closed.seal().await?;
-        eprintln!("{resource}: sealed");
-        closed.open().await?;
-        eprintln!("{resource}: opened on partition {to}");
-        if let Err(error) = self.catch_up(from, Instant::now() + PATIENCE).await {
-            eprintln!("warning: partition {to} waits until partition {from} applies the seal, and {error}");
-        }
-        Ok(from)
-    }
-
-    async fn rebalance(&self, apply: bool) -> Result<()> {
-        let placements = self.placements();
-        placements.sync().await?;
-        let moves = plan::even_out(&self.views().await?, |resource| {
-            placements.get(resource).map(|placement| placement.partition)
-        });
-        if !self.json && !moves.is_empty() {
-            let rows = moves.iter().map(|step| {
-                [
-                    step.resource.to_string(),
-                    format!("{:.0}", step.rate),
-                    step.from.to_string(),
-                    step.to.to_string(),
-                ]
-            });
-            print_table(["RESOURCE", "REQUESTS/S", "FROM", "TO"], rows)?;
-        }
-        for step in moves.iter().filter(|_| apply) {
-            self.move_resource(&placements, &step.resource, step.to).await?;
-        }
-        let text = match (moves.len(), apply) {
-            (0, _) => "no move would even out the recent load",
-            (_, true) => "\nthe moves are made",
-            (_, false) => "\nnothing is moved yet; add --apply",
-        };
-        let moves: Vec<_> = moves.iter().map(|step| json!({"resource": step.resource, "rate": step.rate, "from": step.from, "to": step.to})).collect();
-        self.report(json!({"moves": moves, "applied": apply}), text.into())
-    }
-
-    async fn resume(&self, partition: Partition) -> Result<()> {
-        let count = self.log.partition_count().await?;
-        ensure!(
-            partition < count,
-            "there is no partition {partition}: the topic has {count}; grow it with `partitions scale`"
-        );
-        let row = self.store.reader().partition(partition).await?;
-        let is_damaged = row.stopped.as_ref().is_some_and(|reason| firstcome_consumer::is_log_damage(reason));
-        // By time, since offsets may have been used again: what came after the last applied record is new.
-        let next_offset = self.log.offset_after(partition, row.checkpoint.last_at).await?;
-
-        let placements = self.placements();
-        placements.sync().await?;
-        let mut stored = self.store.reader().placements().await?;
-        stored.retain(|(_, placement)| placement.partition == partition);
-        let (progress, mut mended) = (progress_bar(stored.len() as u64, "checking placements"), 0);
-        for (resource, placement) in progress.wrap_iter(stored.into_iter()) {
-            mended += u64::from(mover::mend(&placements, &resource, placement, is_damaged).await?);
-        }
-        ensure!(
-            is_damaged || mended > 0,
-            "partition {partition} has not stopped on a damaged log, so nothing was changed"
-        );
-        if is_damaged {
-            self.store.resume(&row, next_offset).await?;
-        }
-        let next_offset = if is_damaged { next_offset } else { row.checkpoint.next_offset };
-        let text = format!(
-            "partition {partition} goes on from offset {next_offset}; {mended} placements were mended"
-        );
-        self.report(
-            json!({"partition": partition, "next_offset": next_offset, "placements_mended": mended}),
-            text,
-        )
     }
 }

@@ -4,6 +4,10 @@ use std::{
 };
 
 use firstcome_log::kafka::{KafkaConfig, KafkaLog};
+use firstcome_store::{
+    Store,
+    sql::{MySql, Sqlite},
+};
 use firstcome_testbed::{ADMIN_KEY, Deployment, Infra, SERVICE_KEY, Server};
 use serde_json::{Value, json};
 
@@ -140,6 +144,16 @@ impl App {
     pub async fn partition_of(&self, resource: &str) -> u16 {
         self.sql_number(&format!("SELECT partition_no FROM resources WHERE resource = '{resource}'")).await
             as u16
+    }
+
+    /// Migrated, for tests that start no server.
+    pub async fn bare_store(&self) -> Store {
+        let store = match &self.infra {
+            Some(infra) => Store::new(Arc::new(MySql::new(&infra.database_url(&self.name)).unwrap())),
+            None => Store::new(Arc::new(Sqlite::new(self.path("bare.db"), false))),
+        };
+        store.migrate().await.unwrap();
+        store
     }
 
     pub fn kafka_log(&self) -> Arc<KafkaLog> {

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 pub use deployment::{ADMIN_KEY, Deployment, JWT_SECRET, SERVICE_KEY};
 pub use infra::{Infra, OwnServers, checkout};
-pub use server::{Server, free_port, signal};
+pub use server::{Server, free_port, memory_mib, signal};
 
 /// Tries until `attempt` gives something, for up to a minute.
 pub async fn eventually<T>(what: &str, mut attempt: impl AsyncFnMut() -> Option<T>) -> T {

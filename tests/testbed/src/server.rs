@@ -29,6 +29,14 @@ pub fn signal(pid: u32, name: &str) {
     assert!(Command::new("kill").args([&format!("-{name}"), &pid.to_string()]).status().unwrap().success());
 }
 
+/// With `VmHWM` the most that a process has held, and with `VmRSS` what it holds now.
+pub fn memory_mib(pid: u32, field: &str) -> f64 {
+    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
+    // A process that has ended has no such line.
+    let line = status.lines().find_map(|line| line.strip_prefix(field)).unwrap_or("0");
+    line.trim_matches(|char: char| !char.is_ascii_digit()).parse::<f64>().unwrap() / 1024.0
+}
+
 /// A process that listens on loopback. It is killed when dropped, and shows its log if a test failed.
 pub struct Server {
     pub address: SocketAddr,
@@ -109,12 +117,8 @@ impl Server {
         self.command.env(name, value.into());
     }
 
-    /// The most memory that it has held, or with `VmRSS` what it holds now.
     pub fn memory_mib(&self, field: &str) -> f64 {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", self.pid())).unwrap();
-        // A process that has ended has no such line.
-        let line = status.lines().find_map(|line| line.strip_prefix(field)).unwrap_or("0");
-        line.trim_matches(|char: char| !char.is_ascii_digit()).parse::<f64>().unwrap() / 1024.0
+        memory_mib(self.pid(), field)
     }
 
     pub fn cpu_seconds(&self) -> f64 {

@@ -7,6 +7,7 @@ use firstcome_rules::{
 };
 use schemars::JsonSchema;
 use serde::Serialize;
+use serde_with::skip_serializing_none;
 
 use crate::Role;
 
@@ -16,16 +17,14 @@ pub fn board_for<'a>(contest: &'a Contest, role: &Role) -> Board<'a> {
 }
 
 /// It never has the flags, which only the settings show.
+#[skip_serializing_none]
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "ChallengeStatus")]
 pub struct ChallengeView<'a> {
     id: &'a Name,
-    #[serde(skip_serializing_if = "Option::is_none")]
     title: Option<&'a str>,
     /// Hidden while the challenge is locked for the reader.
-    #[serde(skip_serializing_if = "Option::is_none")]
     description: Option<&'a str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     category: Option<&'a Name>,
     /// What it was worth at the start.
     points: u64,
@@ -34,21 +33,16 @@ pub struct ChallengeView<'a> {
     mileage: u64,
     solves: u64,
     /// The team.
-    #[serde(skip_serializing_if = "Option::is_none")]
     first_blood: Option<&'a Name>,
     max_attempts: Limit,
     requires: &'a [Name],
-    #[serde(skip_serializing_if = "Option::is_none")]
     opens_at: Option<Time>,
     paused: bool,
     /// For a user token: whether its team has solved it.
-    #[serde(skip_serializing_if = "Option::is_none")]
     solved: Option<bool>,
     /// For a user token.
-    #[serde(skip_serializing_if = "Option::is_none")]
     locked: Option<bool>,
     /// For a user token: its team's wrong flags.
-    #[serde(skip_serializing_if = "Option::is_none")]
     attempts: Option<u64>,
 }
 

@@ -1,6 +1,7 @@
 //! The replies to reads.
 
 mod contest;
+mod ledger;
 mod operations;
 mod resource;
 
@@ -8,6 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use contest::{ChallengeView, Scoreboard, StandingView, Timeline, board_for};
+pub use ledger::LedgerItem;
 pub use operations::{BusyResource, ImportReport, PartitionView, Ticket, Token, WebhookView};
 pub use resource::{CountsView, ResourceSummary, ResourceView, SeatMap, SeatView};
 

@@ -5,31 +5,27 @@ use firstcome_rules::{
 };
 use schemars::JsonSchema;
 use serde::Serialize;
+use serde_with::skip_serializing_none;
 
 use super::board_for;
 use crate::Role;
 
 /// The counts that a kind has.
+#[skip_serializing_none]
 #[derive(Clone, Default, PartialEq, Serialize, JsonSchema)]
 #[schemars(rename = "Counts")]
 pub struct CountsView {
     /// Units.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub available: Option<Limit>,
     /// Units.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub held: Option<u64>,
     /// Units.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub confirmed: Option<u64>,
     /// Claims.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub waiting: Option<u64>,
     /// A counter's.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub value: Option<i64>,
     /// A contest's counted solves.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub solves: Option<u64>,
 }
 
@@ -63,55 +59,48 @@ impl CountsView {
     }
 }
 
+#[skip_serializing_none]
 #[derive(Serialize, JsonSchema)]
 pub struct ResourceSummary {
     pub id: ResourceId,
     pub kind: Kind,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub title: Option<String>,
     #[serde(flatten)]
     pub counts: CountsView,
 }
 
 /// Public settings and counts.
+#[skip_serializing_none]
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "Resource")]
 pub struct ResourceView<'a> {
     #[serde(flatten)]
     summary: ResourceSummary,
-    #[serde(skip_serializing_if = "Option::is_none")]
     opens_at: Option<Time>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     closes_at: Option<Time>,
     paused: bool,
     public: bool,
     open_to_users: bool,
     /// For the admin: the ledger's last entry.
-    #[serde(skip_serializing_if = "Option::is_none")]
     seq: Option<Seq>,
     #[serde(flatten)]
     sale: Option<&'a SaleSettings>,
     /// Each with what is available in it.
-    #[serde(skip_serializing_if = "Option::is_none")]
     categories: Option<Vec<CategoryView<'a>>>,
     #[serde(flatten)]
     counter: Option<&'a CounterSettings>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     freeze_at: Option<Time>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     blood_bonus: Option<&'a BloodBonus>,
 }
 
+#[skip_serializing_none]
 #[derive(Serialize, JsonSchema)]
 struct CategoryView<'a> {
     name: &'a Name,
     capacity: Limit,
     available: Limit,
-    #[serde(skip_serializing_if = "Option::is_none")]
     price: Option<u64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     opens_at: Option<Time>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     closes_at: Option<Time>,
 }
 
@@ -175,6 +164,7 @@ enum SeatState {
     Blocked,
 }
 
+#[skip_serializing_none]
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "SeatStatus")]
 pub struct SeatView<'a> {
@@ -182,7 +172,6 @@ pub struct SeatView<'a> {
     seat: &'a Seat,
     state: SeatState,
     /// Shown to those who may read that claim.
-    #[serde(skip_serializing_if = "Option::is_none")]
     claim: Option<Seq>,
 }
 
@@ -209,11 +198,10 @@ pub struct SeatMap<'a> {
     rows: Vec<SeatRow<'a>>,
 }
 
+#[skip_serializing_none]
 #[derive(Serialize, JsonSchema)]
 struct SeatRow<'a> {
-    #[serde(skip_serializing_if = "Option::is_none")]
     section: Option<&'a Name>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     row: Option<&'a Name>,
     /// A letter for each seat, in listed order: `a`vailable, `h`eld, `c`onfirmed or `b`locked.
     states: String,

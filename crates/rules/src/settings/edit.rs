@@ -63,7 +63,7 @@ fn edited(current: Option<(&Settings, &Book)>, edit: &Edit) -> Result<Option<Che
         return check(Document::parse(&edit.json)?, None, None).map(Some);
     };
     let mut document = settings.document.clone();
-    let (mut kept, mut seats) = (hall_of(book), None);
+    let (mut kept, mut seats) = (book.seats(), None);
     match (&edit.target, book) {
         (Target::Replace, _) => (document, kept) = (Document::parse(&edit.json)?, None),
         (Target::Patch, _) => document.merge(Document::parse(&edit.json)?)?,
@@ -90,13 +90,6 @@ fn edited(current: Option<(&Settings, &Book)>, edit: &Edit) -> Result<Option<Che
         format_args!("is `{}` and cannot change", settings.kind),
     )?;
     check(document, seats, kept).map(Some)
-}
-
-fn hall_of(book: &Book) -> Option<&[Seat]> {
-    match book {
-        Book::Sale(sale) => sale.hall().map(|hall| hall.seats()),
-        _ => None,
-    }
 }
 
 pub(crate) fn judge_edit(
@@ -133,7 +126,7 @@ pub(crate) fn judge_edit(
         changes.push(Change::Value(counter.initial));
     }
     if let Some(seats) = &new.seats {
-        changes.extend(changed_blocks(book.and_then(hall_of).unwrap_or_default(), seats));
+        changes.extend(changed_blocks(book.and_then(Book::seats).unwrap_or_default(), seats));
     }
     let (before, after) = (old.map_or(&[][..], |old| &old.common.webhooks), &*new.common.webhooks);
     for (these, others, start) in [(before, after, None), (after, before, Some(seq))] {

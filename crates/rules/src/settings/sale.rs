@@ -2,6 +2,7 @@ use foldhash::{HashSet, HashSetExt};
 use minicbor::{Decode, Encode};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
 
 use super::{Common, Kind, Limit, check_window};
 use crate::{
@@ -14,37 +15,33 @@ use crate::{
 pub const SEATS_PER_BLOCK: usize = 256;
 
 /// The settings of `stock` and `seats`.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SaleSettings {
     /// Units in all categories together. Needed for `stock`.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub capacity: Option<Limit>,
     /// A user's waiting, held and confirmed units.
     #[serde(default = "Limit::one")]
     pub max_per_user: Limit,
     /// Without it, a claim is confirmed at once.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub hold_seconds: Option<u32>,
     /// Of one unit, in minor units of money.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub price: Option<u64>,
     /// An ISO 4217 code such as `EUR`, for pages to show prices in.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub currency: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub waitlist: Option<WaitlistSettings>,
     #[serde(default, skip_serializing)]
     pub categories: List<Category, { limits::CATEGORIES }>,
 }
 
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct WaitlistSettings {
     /// How many claims may wait.
     pub limit: Limit,
     /// How long a promoted claim is held; `hold_seconds` by default.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub offer_seconds: Option<u32>,
     pub order: Order,
 }
@@ -70,26 +67,22 @@ pub struct Category {
     pub closes_at: Option<Time>,
 }
 
+#[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Encode, Decode, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Seat {
     #[n(0)]
     pub id: Name,
     #[n(1)]
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub section: Option<Name>,
     #[n(2)]
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub row: Option<Name>,
     #[n(3)]
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub category: Option<Name>,
     #[n(4)]
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub price: Option<u64>,
     /// Only the admin's override takes a blocked seat.
     #[n(5)]
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub blocked: Option<bool>,
 }
 

@@ -1,9 +1,11 @@
 //! A request whose caller is known and allowed, with the means to read the rest of it.
 
+mod body;
+
 use std::{str::FromStr, sync::Arc, time::Duration};
 
 use axum::{
-    body::{Body, HttpBody},
+    body::Body,
     extract::{FromRequestParts, Query, RawPathParams, Request},
     http::{HeaderMap, Uri, header},
 };
@@ -11,14 +13,12 @@ use firstcome_api::{
     Role, bodies,
     problem::{Code, ProblemDocument},
 };
-use firstcome_rules::{Action, Invalid, Problem, ResourceId, entry::Missing, json, limits, settings::Common};
-use http_body_util::BodyExt;
+use firstcome_rules::{Action, Invalid, Problem, ResourceId, entry::Missing, settings::Common};
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
-use tokio::{
-    sync::{OwnedSemaphorePermit, Semaphore},
-    time::timeout,
-};
+use tokio::sync::OwnedSemaphorePermit;
+
+pub(crate) use body::BodyBudget;
 
 use crate::{Producer, line::Fate, mirror::View};
 
@@ -26,12 +26,6 @@ type Result<T> = std::result::Result<T, ProblemDocument>;
 
 const DEFAULT_WAIT: Duration = Duration::from_secs(2);
 const LONGEST_WAIT_SECONDS: u64 = 30;
-/// A body gets this long, and a second more for each [`SLOWEST_BYTES_PER_SECOND`].
-const BODY_TIMEOUT: Duration = Duration::from_secs(10);
-const SLOWEST_BYTES_PER_SECOND: usize = 256 * 1024;
-const WAIT_FOR_BUDGET: Duration = Duration::from_secs(1);
-/// Bodies up to this size are bounded well enough by the number of connections.
-const FREE_BYTES: usize = 2048;
 
 /// Who may call a route. For users and the public, a resource's settings narrow it further.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -53,21 +47,6 @@ impl Access {
     }
 }
 
-/// Bytes of bodies being handled. Large ones have their own budget, so they cannot crowd out claims.
-pub(crate) struct BodyBudget {
-    small: Arc<Semaphore>,
-    large: Arc<Semaphore>,
-}
-
-impl Default for BodyBudget {
-    fn default() -> Self {
-        Self {
-            small: Semaphore::new(32 * 1024 * 1024).into(),
-            large: Semaphore::new(limits::SETTINGS_BYTES * 5 / 4).into(),
-        }
-    }
-}
-
 pub(crate) struct Call {
     pub producer: Arc<Producer>,
     pub role: Role,
@@ -79,10 +58,6 @@ pub(crate) struct Call {
     /// Locked only so that a call can be shared across an await.
     body: Mutex<Body>,
     budget: Vec<OwnedSemaphorePermit>,
-}
-
-fn busy() -> ProblemDocument {
-    Code::NotAccepted.because("too many large bodies are being handled")
 }
 
 impl Call {
@@ -158,77 +133,6 @@ impl Call {
                 }
             });
         waits.max().map(|seconds| Duration::from_secs(seconds.min(LONGEST_WAIT_SECONDS)))
-    }
-
-    pub async fn bytes(&mut self, most: usize) -> Result<Vec<u8>> {
-        let too_large =
-            || Code::TooLarge.because(format!("the body is over this route's limit of {} KiB", most / 1024));
-        let declared = self
-            .body
-            .get_mut()
-            .size_hint()
-            .exact()
-            .map(|length| usize::try_from(length).unwrap_or(usize::MAX));
-        if declared.is_some_and(|length| length > most) {
-            return Err(too_large());
-        }
-        let allowed =
-            BODY_TIMEOUT + Duration::from_secs((declared.unwrap_or(most) / SLOWEST_BYTES_PER_SECOND) as u64);
-        let read = async {
-            let mut reserved = declared.unwrap_or(0).max(FREE_BYTES);
-            if reserved > FREE_BYTES {
-                self.reserve(reserved, reserved).await?;
-            }
-            let mut bytes = Vec::with_capacity(declared.unwrap_or(0));
-            while let Some(frame) = self.body.get_mut().frame().await {
-                let frame = frame.map_err(|_| Invalid::new("", "the body was cut short"))?;
-                let data = frame.into_data().unwrap_or_default();
-                let total = bytes.len() + data.len();
-                if total > most {
-                    return Err(too_large());
-                }
-                if total > reserved {
-                    self.reserve(total - reserved, total).await?;
-                    reserved = total;
-                }
-                bytes.extend_from_slice(&data);
-            }
-            Ok(bytes)
-        };
-        timeout(allowed, read)
-            .await
-            .unwrap_or_else(|_| Err(Code::Timeout.because("the body came too slowly")))
-    }
-
-    /// The bytes stay reserved until the call ends.
-    async fn reserve(&mut self, bytes: usize, total: usize) -> Result<()> {
-        let budget = if total > limits::REQUEST_BYTES {
-            &self.producer.bodies.large
-        } else {
-            &self.producer.bodies.small
-        };
-        let permit = timeout(WAIT_FOR_BUDGET, budget.clone().acquire_many_owned(bytes as u32)).await;
-        let permit = permit.ok().and_then(|permit| permit.ok()).ok_or_else(busy)?;
-        match self.budget.iter_mut().find(|held| Arc::ptr_eq(held.semaphore(), budget)) {
-            Some(held) => held.merge(permit),
-            None => self.budget.push(permit),
-        }
-        Ok(())
-    }
-
-    pub async fn text(&mut self, most: usize) -> Result<String> {
-        let mut text = String::from_utf8(self.bytes(most).await?)
-            .map_err(|_| Invalid::new("", "the body is not UTF-8"))?;
-        if text.starts_with('\u{feff}') {
-            text.remove(0);
-        }
-        Ok(text)
-    }
-
-    /// No body is an empty object.
-    pub async fn json<T: DeserializeOwned>(&mut self, most: usize) -> Result<T> {
-        let text = self.text(most).await?;
-        Ok(json::parse_object(if text.trim().is_empty() { "{}" } else { &text })?)
     }
 
     /// Reads the path's resource as it is committed, if `may` lets the caller.
