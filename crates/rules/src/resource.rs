@@ -120,6 +120,13 @@ impl Resource {
         Ok(seq)
     }
 
+    /// Makes room for about this many more claims, if it is a sale.
+    pub fn reserve(&mut self, claims: usize) {
+        if let Some((_, Book::Sale(sale))) = &mut self.content {
+            sale.reserve(claims);
+        }
+    }
+
     pub fn remember(&mut self, used: KeyUse) {
         self.keys.insert(used, self.head);
     }

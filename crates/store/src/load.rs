@@ -22,6 +22,7 @@ impl Reader<'_> {
         for (index, table) in STATE_TABLES.iter().enumerate() {
             if index == FIRST_AFTER_SETTINGS {
                 state.apply_changes(&std::mem::take(&mut settings))?;
+                state.reserve(row.most_live_claims());
             }
             let mut cursor = table.cursor(&row.id);
             while row.kind.is_some_and(|kind| table.serves(kind))

@@ -74,6 +74,12 @@ impl ResourceRow {
         (self.head, self.due_at, self.counts) = (state.head(), state.deadline(), state.counts());
     }
 
+    /// Each has a unit or waits, and took an entry.
+    pub(crate) fn most_live_claims(&self) -> usize {
+        let Counts { held, confirmed, waiting, .. } = self.counts;
+        held.saturating_add(confirmed).saturating_add(waiting).min(self.head.seq) as usize
+    }
+
     pub(crate) fn values(&self) -> [Value; 15] {
         let Counts { available, held, confirmed, waiting, value } = self.counts;
         values![

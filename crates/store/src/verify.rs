@@ -3,8 +3,10 @@
 //! The ledger is streamed. Memory grows with the resource's state, as its owner's does, and not with
 //! its refusals.
 
+use std::collections::BTreeMap;
+
 use firstcome_rules::{Change, Entry, Head, Resource, ResourceId, Seq};
-use foldhash::HashMap;
+use smallvec::SmallVec;
 
 use crate::{
     Error, LedgerCursor, Reader, ResourceRow, Result, Store,
@@ -13,8 +15,8 @@ use crate::{
     sql::Value,
 };
 
-/// The last change of each row, by table and key.
-type Expected = [HashMap<Vec<Value>, Change>; STATE_TABLES.len()];
+/// The last change of each row of a table. Most keys come and go in order, which a tree keeps in the cache.
+type Expected = BTreeMap<SmallVec<[Value; 1]>, Change>;
 
 /// Returns how many entries were replayed, or the first difference as [`Error::Damaged`]. It reads one
 /// snapshot, so a server may be running. `visit` sees each page's entries once they are checked.
@@ -26,7 +28,7 @@ pub async fn verify(store: &Store, id: &ResourceId, mut visit: impl FnMut(&[Entr
         seq: row.erased_seq,
         at: if row.erased_seq == row.head.seq { row.head.at } else { Default::default() },
     };
-    let (mut state, mut expected) = (Resource::at(start), Expected::default());
+    let (mut state, mut expected) = (Resource::at(start), STATE_TABLES.each_ref().map(|_| Expected::new()));
     let mut ledger = LedgerCursor::new(id.clone(), 0);
     while let Some((entries, page)) = ledger.next_with_page(&mut reader).await? {
         for entry in &entries {
@@ -34,7 +36,7 @@ pub async fn verify(store: &Store, id: &ResourceId, mut visit: impl FnMut(&[Entr
                 .map_err(|why| Error::Damaged(format!("entry {}: {why}", state.head().seq + 1)))?;
             for change in entry.changes.iter().filter(|_| entry.seq <= row.rows_seq) {
                 to_row(id, change, |table, values| {
-                    drop(expected[table].insert(STATE_TABLES[table].key(values).to_vec(), change.clone()))
+                    drop(expected[table].insert(STATE_TABLES[table].key(values).into(), change.clone()))
                 });
             }
         }
@@ -77,7 +79,7 @@ async fn compare_rows(
     reader: &mut Reader<'_>,
     id: &ResourceId,
     table: &'static StateTable,
-    mut expected: HashMap<Vec<Value>, Change>,
+    mut expected: Expected,
 ) -> Result<()> {
     let name = |key: &[Value]| {
         let parts = table.table.columns[1..]
@@ -104,7 +106,7 @@ async fn compare_rows(
     }
     expected
         .keys()
-        .min()
+        .next()
         .map_or(Ok(()), |key| Err(Error::Damaged(format!("{}: this row is missing", name(key)))))
 }
 

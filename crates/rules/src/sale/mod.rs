@@ -128,6 +128,11 @@ impl Sale {
         Ok(self)
     }
 
+    pub(crate) fn reserve(&mut self, claims: usize) {
+        self.claims.reserve(claims);
+        self.users.reserve(claims);
+    }
+
     /// Adds or replaces a claim.
     pub(crate) fn put(&mut self, claim: Claim) -> Result<(), Invalid> {
         let index = match self.index_of(claim.id) {

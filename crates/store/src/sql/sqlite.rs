@@ -16,25 +16,24 @@ use tokio::sync::Mutex;
 use super::{Connection, Database, Dialect, Purpose, Row, Value, Write};
 use crate::{Error, Result};
 
-const CHECKPOINT_AT_MOST_EVERY: Duration = Duration::from_millis(100);
+const CHECKPOINT_EVERY_BYTES: usize = 512 * 1024;
 
 pub struct Sqlite {
     path: PathBuf,
     read_only: bool,
-    writing: Arc<Writing>,
+    write_turn: Arc<Mutex<WriteTurn>>,
 }
 
-/// What the connections that write share.
-struct Writing {
-    /// SQLite's own waiting polls, which would starve a rare writer beside a busy one.
-    turn: Arc<Mutex<()>>,
+/// Connections write in turn: SQLite's own waiting polls, which would starve a rare writer beside a busy one.
+struct WriteTurn {
+    bytes_since_checkpoint: usize,
     checkpoint_wanted: mpsc::SyncSender<()>,
 }
 
 struct SqliteConnection {
     /// Away while a call runs, and for good if that call was dropped.
     inner: Option<rusqlite::Connection>,
-    writing: Arc<Writing>,
+    write_turn: Arc<Mutex<WriteTurn>>,
 }
 
 impl From<rusqlite::Error> for Error {
@@ -61,7 +60,7 @@ fn open(path: &Path, read_only: bool) -> rusqlite::Result<rusqlite::Connection> 
         // `fullfsync` is what makes a sync reach the disk on macOS.
         connection.execute_batch(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
-             PRAGMA wal_autocheckpoint = 8000; PRAGMA journal_size_limit = 67108864",
+             PRAGMA wal_autocheckpoint = 2000; PRAGMA journal_size_limit = 67108864",
         )?;
     }
     Ok(connection)
@@ -71,7 +70,6 @@ fn open(path: &Path, read_only: bool) -> rusqlite::Result<rusqlite::Connection> 
 /// answers; it now does so only for the last few pages, once the WAL is long enough to start it anew.
 fn checkpoint_when_wanted(path: &Path, wanted: &mpsc::Receiver<()>) {
     while wanted.recv().is_ok() {
-        std::thread::sleep(CHECKPOINT_AT_MOST_EVERY);
         // If this fails, that commit has more to copy.
         open(path, false)
             .and_then(|connection| connection.execute_batch("PRAGMA wal_checkpoint(PASSIVE)"))
@@ -79,11 +77,26 @@ fn checkpoint_when_wanted(path: &Path, wanted: &mpsc::Receiver<()>) {
     }
 }
 
+impl WriteTurn {
+    fn wrote(&mut self, writes: &[Write]) {
+        for write in writes {
+            if let Write::Rows { values, .. } = write {
+                self.bytes_since_checkpoint += values.iter().map(Value::bytes).sum::<usize>();
+            }
+        }
+        if self.bytes_since_checkpoint >= CHECKPOINT_EVERY_BYTES {
+            self.bytes_since_checkpoint = 0;
+            self.checkpoint_wanted.try_send(()).ok();
+        }
+    }
+}
+
 impl Sqlite {
     pub fn new(path: PathBuf, read_only: bool) -> Self {
         let ((checkpoint_wanted, wanted), own_path) = (mpsc::sync_channel(1), path.clone());
         std::thread::spawn(move || checkpoint_when_wanted(&own_path, &wanted));
-        Self { path, read_only, writing: Writing { turn: Arc::default(), checkpoint_wanted }.into() }
+        let write_turn = Mutex::new(WriteTurn { bytes_since_checkpoint: 0, checkpoint_wanted }).into();
+        Self { path, read_only, write_turn }
     }
 }
 
@@ -96,7 +109,7 @@ impl Database for Sqlite {
     async fn connect(&self, _: Purpose) -> Result<Box<dyn Connection>> {
         let (path, read_only) = (self.path.clone(), self.read_only);
         let inner = Some(blocking(move || open(&path, read_only)).await??);
-        Ok(Box::new(SqliteConnection { inner, writing: self.writing.clone() }))
+        Ok(Box::new(SqliteConnection { inner, write_turn: self.write_turn.clone() }))
     }
 }
 
@@ -120,9 +133,8 @@ impl Connection for SqliteConnection {
     }
 
     async fn transact(&mut self, writes: Vec<Write>) -> Result<()> {
-        let turn = self.writing.turn.clone().lock_owned().await;
-        self.writing.checkpoint_wanted.try_send(()).ok();
-        self.run(move |connection| transact_sqlite(connection, &writes).inspect(|()| drop(turn))).await
+        let mut turn = self.write_turn.clone().lock_owned().await;
+        self.run(move |connection| transact_sqlite(connection, &writes).map(|()| turn.wrote(&writes))).await
     }
 
     async fn begin_snapshot(&mut self) -> Result<()> {
