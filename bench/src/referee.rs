@@ -57,7 +57,8 @@ impl Results {
     }
 }
 
-/// Tries larger sizes in short runs until two in a row are worse than the best.
+/// Tries larger sizes in short runs until two in a row are worse than the best. One short run can mislead,
+/// so the best two then meet again.
 pub async fn tuned(
     stage: &Stage,
     race: &Race,
@@ -70,15 +71,21 @@ pub async fn tuned(
     };
     let wants_many = race.resources > 1 || matches!(sized(1), Contender::Rival(LuaAndMysql, _));
     let sizes: &[usize] = if wants_many { &[16, 32, 64, 128, 256] } else { &[1, 2, 4, 8, 16, 32] };
-    let (mut best, mut worse) = ((f64::INFINITY, sizes[0]), 0);
-    for &size in sizes.iter().take(if race.shape.connections == 1 { 1 } else { sizes.len() }) {
-        let cost = cost(&stage.run(sized(size), &trial).await?);
-        (best, worse) = if cost < best.0 { ((cost, size), 0) } else { (best, worse + 1) };
-        if worse == 2 {
+    if race.shape.connections == 1 {
+        return Ok(sized(1));
+    }
+    let run = async |&size: &usize| Ok(cost(&stage.run(sized(size), &trial).await?));
+    let mut ranking: Vec<(f64, usize)> = Vec::new();
+    for size in sizes {
+        ranking.push((run(size).await?, *size));
+        ranking.sort_by(|one, other| one.0.total_cmp(&other.0));
+        if *size >= 4 * ranking[0].1 {
             break;
         }
     }
-    Ok(sized(best.1))
+    let finalists = [ranking[0].1, ranking[1].1];
+    let costs = alternate(stage.rounds, &finalists, |&cost| cost, run).await?;
+    Ok(sized(finalists[usize::from(costs[1] < costs[0])]))
 }
 
 pub async fn compare(

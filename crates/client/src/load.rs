@@ -16,6 +16,7 @@ use std::{
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::TcpStream,
+    sync::SetOnce,
     task::JoinSet,
     time::{Instant, sleep_until},
 };
@@ -96,10 +97,13 @@ pub async fn run<S: Script>(load: Load, script: Arc<S>) -> io::Result<Vec<Sample
         stream.set_nodelay(true)?;
         streams.push(stream);
     }
+    let (start, next) = (Arc::new(SetOnce::new()), Arc::new(AtomicU64::new(0)));
+    let connections: JoinSet<_> = streams
+        .into_iter()
+        .map(|stream| drive(stream, load, script.clone(), next.clone(), start.clone()))
+        .collect();
     tokio::time::sleep(Duration::from_millis(100)).await;
-    let (start, next) = ((Instant::now(), now_micros()), Arc::new(AtomicU64::new(0)));
-    let connections: JoinSet<_> =
-        streams.into_iter().map(|stream| drive(stream, load, script.clone(), next.clone(), start)).collect();
+    start.set((Instant::now(), now_micros())).ok();
     // No connection closes before all have ended: a close costs both sides as much as a request does.
     let ended: Vec<_> = connections.join_all().await.into_iter().collect::<io::Result<_>>()?;
     Ok(ended.into_iter().flat_map(|(samples, _)| samples).collect())
@@ -110,9 +114,10 @@ async fn drive<S: Script>(
     load: Load,
     script: Arc<S>,
     next: Arc<AtomicU64>,
-    start: (Instant, u64),
+    start: Arc<SetOnce<(Instant, u64)>>,
 ) -> io::Result<(Vec<Sample<S::Reading>>, TcpStream)> {
     let (mut call, mut input, mut samples) = (Call::default(), Vec::with_capacity(1024), Vec::new());
+    let start = *start.wait().await;
     let (end, mut now) = (start.1 + load.duration.as_micros() as u64, start.1);
     while now < end {
         let number = next.fetch_add(1, Relaxed);

@@ -16,6 +16,8 @@ use tokio::sync::Mutex;
 use super::{Connection, Database, Dialect, Purpose, Row, Value, Write};
 use crate::{Error, Result};
 
+/// Rows keyed by user lie on pages all over a table, which the default of 2 MiB would read again and again.
+const WRITER_CACHE_KIB: i64 = 16 * 1024;
 const CHECKPOINT_EVERY_BYTES: usize = 512 * 1024;
 
 pub struct Sqlite {
@@ -60,7 +62,7 @@ fn open(path: &Path, read_only: bool) -> rusqlite::Result<rusqlite::Connection> 
         // `fullfsync` is what makes a sync reach the disk on macOS.
         connection.execute_batch(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
-             PRAGMA wal_autocheckpoint = 2000; PRAGMA journal_size_limit = 67108864",
+             PRAGMA wal_autocheckpoint = 4000; PRAGMA journal_size_limit = 67108864",
         )?;
     }
     Ok(connection)
@@ -106,10 +108,13 @@ impl Database for Sqlite {
         Dialect::Sqlite
     }
 
-    async fn connect(&self, _: Purpose) -> Result<Box<dyn Connection>> {
+    async fn connect(&self, purpose: Purpose) -> Result<Box<dyn Connection>> {
         let (path, read_only) = (self.path.clone(), self.read_only);
-        let inner = Some(blocking(move || open(&path, read_only)).await??);
-        Ok(Box::new(SqliteConnection { inner, write_turn: self.write_turn.clone() }))
+        let connection = blocking(move || open(&path, read_only)).await??;
+        if purpose == Purpose::Fenced {
+            connection.pragma_update(None, "cache_size", -WRITER_CACHE_KIB)?;
+        }
+        Ok(Box::new(SqliteConnection { inner: Some(connection), write_turn: self.write_turn.clone() }))
     }
 }
 
