@@ -93,7 +93,7 @@ pub struct RecordWriter {
 
 impl RecordWriter {
     /// A record is decided in one go, and a short one stays in the processor's cache meanwhile.
-    const FULL_AT_REQUESTS: u16 = 2_000;
+    const FULL_AT_REQUESTS: u16 = 4_000;
     const FULL_AT_BYTES: usize = 512 * 1024;
 
     pub fn new(env: &Env) -> Self {
