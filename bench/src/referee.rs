@@ -11,11 +11,7 @@ use crate::{
         Target::{self, AtMost},
     },
     rivals::Design::{self, LuaAndMysql},
-    stage::{
-        Contender,
-        Mode::{self},
-        Race, Stage,
-    },
+    stage::{Contender, Mode, Race, Stage},
 };
 
 /// The figure that a race is judged by, as a cost: less is better.

@@ -1,7 +1,4 @@
-use std::{
-    io::{self},
-    path::PathBuf,
-};
+use std::{io, path::PathBuf};
 
 use anyhow::Result;
 use firstcome_rules::ResourceId;

@@ -1,10 +1,7 @@
 //! Restarts a partition that stopped on a damaged log.
 
 use anyhow::{Result, ensure};
-use firstcome_log::{
-    Log, Partition,
-    mover::{self},
-};
+use firstcome_log::{Log, Partition, mover};
 use serde_json::json;
 
 use super::Operator;

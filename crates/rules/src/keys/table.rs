@@ -126,7 +126,9 @@ impl Keys {
             let kept: Vec<_> =
                 shard.drain().filter(|slot| self.queues[slot.queue()].get(slot.number).is_some()).collect();
             *shard = HashTable::with_capacity(kept.len() + kept.len() / 4 + 1);
-            kept.into_iter().for_each(|slot| drop(shard.insert_unique(rehash(&slot), slot, rehash)));
+            for slot in kept {
+                shard.insert_unique(rehash(&slot), slot, rehash);
+            }
         }
         shard.insert_unique(rehash(&slot), slot, rehash);
     }
