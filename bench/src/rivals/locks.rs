@@ -65,7 +65,7 @@ impl Locks {
         Ok(Self {
             design,
             pool: Pool::connect(database, pool).await?,
-            redis: super::lua::connect(redis).await?,
+            redis: super::connect_redis(redis).await?,
             locals,
         })
     }

@@ -28,7 +28,7 @@ pub const SCRIPT: &str = "
     redis.call('HSET', KEYS[1], 'available', available - 1, ARGV[1], ARGV[2])
     return 1";
 
-pub(super) async fn connect(redis: &redis::Client) -> Result<MultiplexedConnection> {
+pub async fn connect_redis(redis: &redis::Client) -> Result<MultiplexedConnection> {
     let config = AsyncConnectionConfig::new().set_response_timeout(None).set_pipeline_buffer_size(2048);
     Ok(redis.get_multiplexed_async_connection_with_config(&config).await?)
 }
@@ -42,7 +42,7 @@ pub(super) struct Lua {
 
 impl Lua {
     pub async fn connect(redis: &redis::Client, connections: usize) -> Result<Self> {
-        let mut connections = try_join_all((0..connections).map(|_| connect(redis))).await?;
+        let mut connections = try_join_all((0..connections).map(|_| connect_redis(redis))).await?;
         let hash = redis::cmd("SCRIPT").arg("LOAD").arg(SCRIPT).query_async(&mut connections[0]).await?;
         Ok(Self { connections, turn: 0.into(), hash })
     }

@@ -21,7 +21,7 @@ use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
 pub use locks::SCHEMA;
-pub use lua::{SCRIPT, pipelined};
+pub use lua::{SCRIPT, connect_redis, pipelined};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, clap::ValueEnum, strum::Display)]
 pub enum Design {

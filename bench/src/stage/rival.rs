@@ -25,10 +25,7 @@ impl Stage {
     }
 
     async fn redis(&self) -> Result<MultiplexedConnection> {
-        let config = redis::AsyncConnectionConfig::new().set_response_timeout(None);
-        Ok(redis::Client::open(format!("redis://{}", self.redis.address))?
-            .get_multiplexed_async_connection_with_config(&config)
-            .await?)
+        rivals::connect_redis(&redis::Client::open(format!("redis://{}", self.redis.address))?).await
     }
 
     pub(super) async fn stock_redis(&self, race: &Race) -> Result<MultiplexedConnection> {

@@ -10,7 +10,6 @@ use foldhash::HashMap;
 use serde_json::Value;
 
 use super::{Import, Items, challenges::CARRIED_OVER};
-use crate::reply;
 
 const LISTED_IDS: usize = 10;
 
@@ -44,7 +43,7 @@ pub(crate) fn plan(
                 |seat| &seat.id,
                 |new, old| carry_over(new, old, fields),
             );
-            reply::to_json(seats)
+            serde_json::to_string(seats)
         }
         Items::Challenges(challenges) => {
             let stored: Value = settings
@@ -68,14 +67,15 @@ pub(crate) fn plan(
                     );
                 },
             );
-            reply::to_json(challenges)
+            serde_json::to_string(challenges)
         }
     };
     let (target, precondition) = match settings {
         Some(settings) => (Target::Patch, Precondition::VersionIn(vec![settings.version])),
         None => (Target::Replace, Precondition::Absent),
     };
-    let json = format!(r#"{{"kind":"{kind}","{field}":{}}}"#, String::from_utf8_lossy(&list));
+    let list = list.expect("seats and challenges have text keys");
+    let json = format!(r#"{{"kind":"{kind}","{field}":{list}}}"#);
     firstcome_rules::json::ensure_bytes(field, Some(&json), limits::SETTINGS_BYTES)?;
     let edit = Edit { target, json, force, precondition: Some(precondition) };
     match settings::preview(current, &edit) {
