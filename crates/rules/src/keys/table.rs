@@ -110,18 +110,20 @@ impl Keys {
         }
         if self.shards.len() == 1 && self.shards[0].len() > SHARD_ABOVE_KEYS {
             let unsharded = std::mem::replace(&mut self.shards, vec![HashTable::new(); SHARDS]);
-            unsharded.into_iter().flatten().for_each(|slot| self.file(slot, now));
+            unsharded.into_iter().flatten().for_each(|slot| self.file(slot));
         }
         let is_refusal = used.answer.is_refusal();
+        if self.queues[usize::from(is_refusal)].len().is_multiple_of(USES_PER_BLOCK) {
+            self.queues.iter_mut().for_each(|queue| queue.drop_ended(now));
+        }
         let number = self.queues[usize::from(is_refusal)].push(used);
-        self.file(Slot { tag: self.tag_of(&used.hash) | u32::from(is_refusal), number }, now);
+        self.file(Slot { tag: self.tag_of(&used.hash) | u32::from(is_refusal), number });
     }
 
-    fn file(&mut self, slot: Slot, now: Head) {
+    fn file(&mut self, slot: Slot) {
         let (index, rehash) = (self.shard_of(slot.tag), |slot: &Slot| spread(slot.tag));
         let shard = &mut self.shards[index];
         if shard.len() == shard.capacity() {
-            self.queues.iter_mut().for_each(|queue| queue.drop_ended(now));
             // Rebuilt rather than pruned in place: tombstones would make the table grow without more keys.
             let kept: Vec<_> =
                 shard.drain().filter(|slot| self.queues[slot.queue()].get(slot.number).is_some()).collect();
